@@ -82,16 +82,16 @@ def _named_tensor(word: str, namespace: dict[str, Any]) -> tuple[Any, str]:
 
 
 def _compiled(shell: Any, cell: str) -> tuple[Any, Any]:
-    """Its statements, and apart from them a last expression, whose value the cell shows."""
+    """Its statements, and apart from them a last expression, whose value the cell shows.
+
+    `usercode.execute` would not do: only IPython's compiler knows the `__future__` imports of
+    earlier cells. Nor would `run_cell`, which swallows the error that the trace must explain.
+    """
     source = shell.transform_cell(cell)
     file = shell.compile.cache(source, shell.execution_count, raw_code=source)
     tree = ast.parse(source, file)
-    last = None
-    if (
-        tree.body
-        and isinstance(end := tree.body[-1], ast.Expr)
-        and not source.rstrip().endswith(";")
-    ):
+    last, is_shown = None, not source.rstrip().endswith(";")
+    if is_shown and tree.body and isinstance(end := tree.body[-1], ast.Expr):
         tree.body.pop()
         last = shell.compile(ast.Expression(end.value), file, "eval")
     return shell.compile(tree, file, "exec"), last

@@ -1,12 +1,11 @@
 """`shapes.diff`."""
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rich.console import RenderableType
 from torch import Tensor
 
+from shapes.api.experiment import Explained, axes_by_position
 from shapes.common.errors import InputError
 from shapes.common.source import Location
 from shapes.experiments.diff.judging import compare
@@ -14,20 +13,16 @@ from shapes.experiments.diff.recording import Inputs
 from shapes.experiments.diff.results import Comparison
 from shapes.experiments.fixes import Fix
 from shapes.experiments.values import is_ordinary
-from shapes.render.console import plain_text
-from shapes.render.diff.html import diff_html
 from shapes.render.diff.report import search_progress
-from shapes.render.diff.terminal import diff_view
 from shapes.render.diff.wording import paragraphs_of
-from shapes.tracer.recorder import Recorder
 
 
-class Diff:
+class Diff(Explained):
     """The result of `shapes.diff`. `str()` explains it, and a notebook shows it as HTML."""
 
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
-        self._paragraphs = paragraphs_of(comparison)  # now, before the source is edited
+        self._paragraphs = paragraphs_of(comparison)
 
     @property
     def agrees(self) -> bool:
@@ -46,15 +41,6 @@ class Diff:
 
     def __bool__(self) -> bool:
         return self.agrees
-
-    def __rich__(self) -> RenderableType:
-        return diff_view(self._paragraphs)
-
-    def __repr__(self) -> str:
-        return plain_text(self.__rich__(), max(shutil.get_terminal_size().columns, 60))
-
-    def _repr_html_(self) -> str:
-        return diff_html(self._paragraphs)
 
 
 def diff(
@@ -85,12 +71,9 @@ def diff(
             "diff takes two functions or modules, not their results: "
             'diff(mine, reference, {x: "batch seq d_model"}).'
         )
-    if not isinstance(inputs, Mapping):
-        raise InputError('Pass the inputs as a dict, such as {x: "batch seq d_model"}.')
-    Recorder(inputs, sizes)  # refuses names that do not fit
+    axes = axes_by_position(inputs, sizes)
     if not all(map(is_ordinary, inputs)):
         raise InputError("diff compares values, so it needs dense tensors that are not on meta.")
-    names = [text if isinstance(text, str) else " ".join(text) for text in inputs.values()]
-    given = Inputs(list(inputs), dict(enumerate(names)), sizes, gradients)
+    given = Inputs(list(inputs), axes, sizes, gradients)
     with search_progress() as progress:
         return Diff(compare(mine, reference, given, fix=fix, progress=progress))

@@ -1,32 +1,27 @@
 """`shapes.probe`."""
 
-import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from rich.console import RenderableType
 from torch import Tensor
 
+from shapes.api.experiment import Explained, axes_by_position
 from shapes.common.errors import InputError
 from shapes.experiments.fixes import Fix
 from shapes.experiments.probes import engine
 from shapes.experiments.probes.results import Probing
 from shapes.experiments.probes.setting import Promises
-from shapes.render.console import plain_text
-from shapes.render.diff.html import diff_html
 from shapes.render.diff.report import search_progress
-from shapes.render.diff.terminal import diff_view
 from shapes.render.probe.report import paragraphs_of
-from shapes.tracer.recorder import Recorder
 from shapes.tracer.results import Finding
 
 
-class Probe:
+class Probe(Explained):
     """The result of `shapes.probe`. `str()` explains it, and a notebook shows it as HTML."""
 
     def __init__(self, probing: Probing) -> None:
         self._probing = probing
-        self._paragraphs = paragraphs_of(probing)  # now, before the source is edited
+        self._paragraphs = paragraphs_of(probing)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -48,15 +43,6 @@ class Probe:
         __tracebackhide__ = True  # pytest then points at the caller
         if self.findings:
             raise AssertionError(f"\n{self}")
-
-    def __rich__(self) -> RenderableType:
-        return diff_view(self._paragraphs)
-
-    def __repr__(self) -> str:
-        return plain_text(self.__rich__(), max(shutil.get_terminal_size().columns, 80))
-
-    def _repr_html_(self) -> str:
-        return diff_html(self._paragraphs)
 
 
 def probe(
@@ -96,11 +82,9 @@ def probe(
         raise InputError(
             'probe takes a function or a module, not its result: probe(model, {x: "batch seq d"}).'
         )
-    if not isinstance(inputs, Mapping) or not inputs:
+    axes, tensors = axes_by_position(inputs, sizes), list(inputs)
+    if not tensors:
         raise InputError('Pass the inputs as a dict, such as {x: "batch seq d_model"}.')
-    Recorder(inputs, sizes)  # refuses names that do not fit
-    tensors = list(inputs)
-    axes = [text if isinstance(text, str) else " ".join(map(str, text)) for text in inputs.values()]
     promises = Promises(
         bool(independent),
         bool(causal),
@@ -111,7 +95,7 @@ def probe(
         probing = engine.probe(
             function,
             tensors,
-            dict(enumerate(axes)),
+            axes,
             promises,
             sizes=sizes,
             ignore=ignore,

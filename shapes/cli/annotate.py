@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shapes.cli.output import Ignore
 from shapes.cli.target_options import TargetName, with_target_options
-from shapes.cli.trace_output import Ignore
 from shapes.common.errors import InputError
 from shapes.common.frames import code_of, owner_of
 from shapes.targets.request import Request
@@ -64,13 +64,14 @@ def annotate(
         return traced
 
     with contextlib.redirect_stdout(sys.stderr):
-        traced = trace_target(target, request, observe)
+        # A comment is written, or called stale, as a fact.
+        traced = trace_target(target, request, observe, may_guess=False)
     print(*traced.notes, sep="\n", end="\n" * bool(traced.notes), file=sys.stderr)
     made_up = [
         n for n in traced.recording.sizes if role_of(n) in DATA_ROLES and n not in request.sizes
     ]
     findings = traced.recording.findings
-    has_failed = traced.needs_values or any(each.severity == "error" for each in findings)
+    has_failed = traced.needs_values or traced.recording.has_raised
     is_wrong = report_comments([runs[traced.recorder]], findings, has_failed, write, check, made_up)
     raise typer.Exit(2 if traced.needs_values else int(is_wrong))
 
@@ -109,7 +110,7 @@ def report_comments(
     from shapes.comments.writing import apply, comments_to_add
     from shapes.render import comments as views
     from shapes.render.console import terminal
-    from shapes.render.trace.summary import finding_message, finding_title
+    from shapes.render.trace.summary import finding_text
 
     say = partial(print, file=sys.stdout if write or check else sys.stderr)
     checked = check_comments(runs, made_up)
@@ -124,7 +125,7 @@ def report_comments(
         sys.stdout.buffer.write(views.patch_of(changes))
     sys.stdout.flush()
     for finding in findings:
-        say(f"{finding_title(finding)}\n{finding_message(finding)}\n")
+        say(f"{finding_text(finding)}\n")
     for stale in checked.stale:
         say(views.stale_text(stale))
     if check or checked.stale:

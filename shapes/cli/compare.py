@@ -19,6 +19,7 @@ def _size(meaning: str) -> Any:
 
 
 def compare(
+    typed: typer.Context,
     model: Annotated[
         str | None, typer.Argument(metavar="MODEL", help="mlp, mha or gqa. All three if left out.")
     ] = None,
@@ -47,19 +48,8 @@ def compare(
     """
     if targets and model is None:
         raise InputError(f"Say which model --with is for: {', '.join(MODELS)}.")
-    options = {
-        "batch": batch,
-        "seq": seq,
-        "n_heads": n_heads,
-        "n_kv_heads": n_kv_heads,
-        "d_head": d_head,
-        "d_model": d_model,
-        "context": context,
-        "d_embed": d_embed,
-        "d_hidden": d_hidden,
-        "vocab": vocab,
-    }
-    plan = _sizes_by_model(model, {name: n for name, n in options.items() if n is not None})
+    given = {name: size for name, size in typed.params.items() if type(size) is int}
+    plan = _sizes_by_model(model, given)
 
     from shapes.experiments.spellings import comparison
     from shapes.models.spellings import variants

@@ -3,13 +3,12 @@
 import contextlib
 import json
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from shapes.cli.output import Html
 from shapes.cli.target_options import TargetName, option, with_target_options
-from shapes.cli.trace_output import check_page_name
 from shapes.common.errors import InputError
 from shapes.common.files import write_atomically
 from shapes.targets.request import Request, read_sizes
@@ -27,9 +26,7 @@ def cost(
         bool, typer.Option("--modules", help="List every module, not only the main parts.")
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Write every formula as JSON.")] = False,
-    html: Annotated[
-        Path | None, option("--html", "FILE", "Write a page with a chart of the shares.")
-    ] = None,
+    html: Html = None,
     against: Annotated[
         str | None, option("--against", "NAME", "The chart's axis: the length if left out.")
     ] = None,
@@ -45,7 +42,6 @@ def cost(
     """
     request.check_options(target)
     sizes = read_sizes(at or (), "--at")
-    check_page_name(html)
     if against is not None and html is None:
         raise InputError("--against chooses the axis of the chart, which needs --html FILE.")
 

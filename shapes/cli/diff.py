@@ -1,15 +1,13 @@
 """`shapes diff`: the first line where two implementations part."""
 
 import contextlib
-import json
 import sys
 from typing import Annotated
 
 import typer
 
+from shapes.cli.output import Html, NoFix, ResultAsJson, show_report
 from shapes.cli.target_options import TARGET_HELP, with_target_options
-from shapes.cli.trace_output import Html, check_page_name
-from shapes.common.files import write_atomically
 from shapes.targets.request import Request
 
 
@@ -23,10 +21,8 @@ def diff(
     gradients: Annotated[
         bool, typer.Option("--gradients", help="Compare the gradients too.")
     ] = False,
-    no_fix: Annotated[
-        bool, typer.Option("--no-fix", help="Try no edits, and so run no edited code.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Write the result as JSON.")] = False,
+    no_fix: NoFix = False,
+    as_json: ResultAsJson = False,
     html: Html = None,
 ) -> None:
     """Find the first line where your code parts from a reference, and try a fix.
@@ -40,13 +36,9 @@ def diff(
       shapes diff port.py:Model hf:HuggingFaceTB/SmolLM2-135M
     """
     request.check_options(mine, reference)
-    check_page_name(html)
 
     from shapes.experiments.diff.judging import compare
-    from shapes.render.console import terminal
-    from shapes.render.diff.html import diff_page
     from shapes.render.diff.report import diff_json, search_progress
-    from shapes.render.diff.terminal import diff_view
     from shapes.render.diff.wording import paragraphs_of
     from shapes.targets.pairs import build_rivals
 
@@ -56,13 +48,6 @@ def diff(
         comparison = compare(
             rivals.mine, rivals.reference, rivals.inputs, fix=not no_fix, progress=progress
         )
-    paragraphs = paragraphs_of(comparison, rivals.notes)
-    if html is not None:
-        write_atomically(html, diff_page(paragraphs, f"{mine} against {reference}"))
-    if as_json:
-        print(json.dumps(diff_json(comparison, rivals.notes), indent=2))
-    else:
-        terminal().print(diff_view(paragraphs))
-        if html is not None:
-            print(f"Wrote {html}")
+    data = diff_json(comparison, rivals.notes) if as_json else None
+    show_report(paragraphs_of(comparison, rivals.notes), f"{mine} against {reference}", data, html)
     raise typer.Exit({"agree": 0, "reference-raises": 2}.get(comparison.verdict, 1))

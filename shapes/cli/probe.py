@@ -1,15 +1,13 @@
 """`shapes probe`: leaks, found with no reference."""
 
 import contextlib
-import json
 import sys
 from typing import Annotated
 
 import typer
 
+from shapes.cli.output import Html, Ignore, NoFix, ResultAsJson, show_report
 from shapes.cli.target_options import TargetName, option, with_target_options
-from shapes.cli.trace_output import Html, Ignore, check_page_name
-from shapes.common.files import write_atomically
 from shapes.targets.request import Request
 
 
@@ -31,10 +29,8 @@ def probe(
         bool, typer.Option(help="Promise that samples do not affect each other.")
     ] = True,
     ignore: Ignore = None,
-    no_fix: Annotated[
-        bool, typer.Option("--no-fix", help="Try no edits, and so run no edited code.")
-    ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Write the result as JSON.")] = False,
+    no_fix: NoFix = False,
+    as_json: ResultAsJson = False,
     html: Html = None,
 ) -> None:
     """Find leaks between samples, from the future, from padding or between documents.
@@ -49,13 +45,9 @@ def probe(
       shapes probe hf:HuggingFaceTB/SmolLM2-135M
     """
     request.check_options(target)
-    check_page_name(html)
 
     from shapes.experiments.probes import engine
-    from shapes.render.console import terminal
-    from shapes.render.diff.html import diff_page
     from shapes.render.diff.report import search_progress
-    from shapes.render.diff.terminal import diff_view
     from shapes.render.probe.report import paragraphs_of, probe_json
     from shapes.targets.promising import promised
 
@@ -74,13 +66,6 @@ def probe(
                 fix_seconds=0 if no_fix else engine.FIX_SECONDS,
                 progress=progress,
             )
-    paragraphs = paragraphs_of(probing, call.notes)
-    if html is not None:
-        write_atomically(html, diff_page(paragraphs, f"Probes of {built.title}"))
-    if as_json:
-        print(json.dumps(probe_json(probing, built.title, call.notes), indent=2))
-    else:
-        terminal().print(diff_view(paragraphs))
-        if html is not None:
-            print(f"Wrote {html}")
+    data = probe_json(probing, built.title, call.notes) if as_json else None
+    show_report(paragraphs_of(probing, call.notes), f"Probes of {built.title}", data, html)
     raise typer.Exit(1 if probing.findings else 0)

@@ -7,7 +7,7 @@ import pytest
 
 from shapes.common.errors import InputError
 from shapes.common.units import plural
-from shapes.render.trace.summary import finding_message, finding_title
+from shapes.render.trace.summary import finding_message, finding_text
 from shapes.targets.following import findings_in, traces_of
 from shapes.targets.programs import without_our_frames
 from shapes.tracer.findings import checks_named
@@ -46,8 +46,7 @@ class Tracing:
                 _CUT: any(window.was_cut for window in windows.windows),
             }
         if findings := findings_in(traces_of(windows.windows, item.name)):
-            texts = [f"{finding_title(each)}\n{finding_message(each)}" for each in findings]
-            pytest.fail("\n\n".join(texts), pytrace=False)
+            pytest.fail("\n\n".join(map(finding_text, findings)), pytrace=False)
         return result
 
     @pytest.hookimpl(wrapper=True)

@@ -11,17 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 from shapes.cli.annotate import Check, Write, own_files, refuse_both, report_comments
+from shapes.cli.output import AsJson, Html, Ignore, MathOnly, Only, ShowSizes, show_traces
 from shapes.cli.target_options import Sizes
-from shapes.cli.trace_output import (
-    AsJson,
-    Html,
-    Ignore,
-    MathOnly,
-    Only,
-    ShowSizes,
-    check_page_name,
-    show_traces,
-)
 from shapes.common.errors import InputError
 from shapes.common.imports import once_imported
 from shapes.common.units import plural
@@ -73,7 +64,6 @@ def run(
     """
     program = Program(name, arguments or (), is_module)
     check_program(program)
-    check_page_name(html)
     refuse_both(write, check)
     annotate = annotate or write or check
     if annotate and (as_json or html):
@@ -86,9 +76,8 @@ def run(
         backward=backward,
     )
     own_path, own_folder = list(sys.path), Path.cwd()
-    with _own_stdout(
-        programs_goes_to_stderr=as_json or (annotate and not write and not check)
-    ) as stdout:
+    shows_a_diff = annotate and not write and not check
+    with _own_stdout(programs_goes_to_stderr=as_json or shows_a_diff) as stdout:
         ending = run_program(program, following.once_torch_is_imported())
         _flush_programs_output()
         with redirect_stdout(stdout), _importing_from(own_path), chdir(own_folder):

@@ -1,4 +1,4 @@
-"""Making the standard streams usable, whatever state the caller left them in."""
+"""The standard streams, made usable whatever state the caller left them in."""
 
 import codecs
 import io
@@ -23,6 +23,10 @@ def prepare_streams() -> None:
         size = os.environ.get(name, "")
         if not (size.isdecimal() and len(size) < 6 and int(size) > 0):
             os.environ.pop(name, None)
+
+
+def notify(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def _lookalike(error: UnicodeError) -> tuple[str, int]:

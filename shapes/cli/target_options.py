@@ -19,8 +19,8 @@ TARGET_HELP = (
 TargetName = Annotated[str, typer.Argument(metavar="TARGET", help=TARGET_HELP)]
 
 
-def option(flag: str, metavar: str, meaning: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=meaning, show_default=False)
+def option(flag: str, metavar: str, meaning: str, check: Callable[[Any], Any] | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=meaning, show_default=False, callback=check)
 
 
 Sizes = Annotated[list[str] | None, option("--size", "NAME=N", "The size of an axis. Repeatable.")]

@@ -7,17 +7,8 @@ from typing import Annotated
 
 import typer
 
+from shapes.cli.output import AsJson, Html, Ignore, MathOnly, Only, ShowSizes, show_traces
 from shapes.cli.target_options import TargetName, option, with_target_options
-from shapes.cli.trace_output import (
-    AsJson,
-    Html,
-    Ignore,
-    MathOnly,
-    Only,
-    ShowSizes,
-    check_page_name,
-    show_traces,
-)
 from shapes.common.errors import InputError
 from shapes.models.spellings import MODELS
 from shapes.targets.request import Request
@@ -58,7 +49,6 @@ def trace(
     spellings = [name.strip() for option in spellings or () for name in option.split(",")]
     if len(spellings) > 2:
         raise InputError("Two spellings fit side by side, and no more.")
-    check_page_name(html)
 
     from shapes.render.trace.outline import Options
     from shapes.targets.building import trace_target

@@ -3,7 +3,8 @@
 A comment's names are its author's own, so they are learnt. In one call of a function, a name means
 the code's variable of that name if there is one, and otherwise the axis that most comments use it
 for. It must then fit what the tracer knows: a name is not another of the run's, the batch is not
-called a length, and the file's other functions do not use the name for something else.
+called a length, and the file's other functions do not use the name for something else. The
+names of a product must come in the order in which the run joined their axes.
 """
 
 import ast
@@ -86,7 +87,8 @@ class _FileCheck:
     ) -> None:
         self._file, self._made_up = file, set(made_up)
         self._sizes = run.recorder.recording().sizes
-        self._axes_of = run.describer()
+        self._given = run.recorder.run().space.sizes
+        self._run = run
         source = source_of(file)
         self.claims = claims_in(source, known_names(run, calls))
         instances = Instances(source, self.claims, run.recorder.ops)
@@ -123,7 +125,7 @@ class _FileCheck:
         yield from (found for claim, found in doubted.items() if claim not in cleared)
 
     def _options(self, instance: Instance) -> list[Axes]:
-        return list(dict.fromkeys(map(self._axes_of, instance.candidates)))
+        return list(dict.fromkeys(map(self._run.axes, instance.candidates)))
 
     def _is_shape(self, instance: Instance) -> bool:
         shape = instance.claim.shape
@@ -154,6 +156,8 @@ class _FileCheck:
         reasons = {}
         for axes in options:
             reason = self._reason(claim, axes, meanings | variables, by_name)
+            if by_name and reason is None:
+                reason = self._misordered(instance, axes, meanings)
             if reason is None:
                 return None
             reasons[axes] = reason
@@ -196,6 +200,21 @@ class _FileCheck:
         comes_to = "" if written.isdecimal() else f" comes to {size:g}, and"
         return f"{written}{comes_to} stands where it has {_title(axis)}"
 
+    def _misordered(
+        self, instance: Instance, axes: Axes, meanings: dict[str, _Meaning]
+    ) -> str | None:
+        """`torch.ones(batch * seq)` shows no order, and nobody means one by the 3 of `3*C`."""
+        joined = dict(pair for value in instance.candidates for pair in self._run.joined(value))
+        meant = {name: Axis("?", "?", size) for name, size in instance.numbers.items()}
+        meant |= {name: meaning.axis for name, meaning in meanings.items()}
+        for written, axis in _paired(instance.claim.shape, axes) or ():
+            factors = joined.get(axis, ())
+            names = [name for term in written.split("*") if (name := term.strip()).isidentifier()]
+            places = [_places(name, meant.get(name), factors) for name in names]
+            if all(len(each) == 1 for each in places) and places != sorted(places):
+                return f"{written} stands where it has {axis.name}, with the outer factor first"
+        return None
+
     def _misnamed(
         self, written: str, axis: Axis, meanings: dict[str, _Meaning], is_annotation: bool
     ) -> str | None:
@@ -206,11 +225,8 @@ class _FileCheck:
             return f"{written} stands where it has {_title(axis)}"
         if is_annotation:  # whose names hold for one call only
             return None
-        if (
-            len(written) > 3
-            and role_of(written)
-            and self._sizes.get(written, axis.size) != axis.size
-        ):
+        is_the_runs = len(written) > 3 and (role_of(written) or written in self._given)
+        if is_the_runs and self._sizes.get(written, axis.size) != axis.size:
             return (
                 f"{written} is {self._sizes[written]} in this run, but here it has {_title(axis)}"
             )
@@ -235,6 +251,12 @@ def _paired(shape: Shape, axes: Axes) -> list[tuple[str, Axis]] | None:
         for (i, text), axis in zip(written, axes, strict=True)
         if text not in (ANY_AXIS, ANY_AXES) and not (axis.size == 1 and i in shape.may_be_one)
     ]
+
+
+def _places(name: str, meant: Axis | None, factors: Axes) -> list[int]:
+    """The factors that a written name could stand for."""
+    named_so = [i for i, factor in enumerate(factors) if factor.name == name]
+    return named_so or [i for i, each in enumerate(factors) if meant and not _differ(meant, each)]
 
 
 def _most_usual(

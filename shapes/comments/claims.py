@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from shapes.comments.notation import Shape, annotated_shape, shapes_in
 from shapes.comments.observing import CallSeen, Execution, statement_alone_at
-from shapes.common.source import Source
+from shapes.common.source import Source, named_parameters
 from shapes.tracer.graph import Op, Value
 
 
@@ -39,7 +39,7 @@ def _comments(source: Source, known: Collection[str]) -> Iterator[Claim]:
         argument.lineno: (node.lineno, argument.arg)
         for node in ast.walk(source.tree)
         if isinstance(node, ast.FunctionDef)
-        for argument in _parameters(node)
+        for argument in named_parameters(node)
         if source.code(argument.lineno).startswith(argument.arg)
     }
     for line, comment in source.comments.items():
@@ -68,14 +68,10 @@ def _is_code(comment: str) -> bool:
         return False
 
 
-def _parameters(function: ast.FunctionDef) -> list[ast.arg]:
-    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
-
-
 def _annotations(source: Source) -> Iterator[Claim]:
     for node in ast.walk(source.tree):
         if isinstance(node, ast.FunctionDef):
-            written = {each.arg: each.annotation for each in _parameters(node)}
+            written = {each.arg: each.annotation for each in named_parameters(node)}
             for subject, annotation in (written | {"return": node.returns}).items():
                 yield from _annotated(annotation, node.lineno, subject)
         elif isinstance(node, ast.AnnAssign) and node.value is not None:

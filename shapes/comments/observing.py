@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -49,13 +49,27 @@ class CallSeen:
     returned: Any = None  # a Value, or a tuple with None in place of whatever is no tensor
 
 
-class Observed(NamedTuple):
-    recorder: Recorder
-    calls: list[CallSeen]
+class Observed:
+    """The calls of one recording. Ask for axes only once it has ended."""
 
-    def describer(self) -> Callable[[Value], tuple[Axis, ...]]:
-        described = Described(self.recorder.run().names)
-        return lambda value: described.output(value).axes
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.calls: list[CallSeen] = []
+
+    def axes(self, value: Value) -> tuple[Axis, ...]:
+        return self._described.output(value).axes
+
+    def joined(self, value: Value) -> Iterator[tuple[Axis, tuple[Axis, ...]]]:
+        """Each axis that the run made by joining others, with those, the outer one first."""
+        names = self._described.names
+        for axis, factors in zip(self.axes(value), value.axes, strict=True):
+            if len(factors) > 1 and axis.is_known and not axis.is_guess:
+                texts = [(names.text((factor,)), factor.dim.size) for factor in factors]
+                yield axis, tuple(Axis(text, text, size) for text, size in texts if size > 1)
+
+    @cached_property
+    def _described(self) -> Described:
+        return Described(self.recorder.run().names)
 
 
 class Observer:
@@ -68,7 +82,7 @@ class Observer:
     @contextmanager
     def beside(self, recorder: Recorder) -> Iterator[None]:
         """Enter it inside `recorder`. Functions that are running already are watched from here."""
-        self.runs.append(observed := Observed(recorder, []))
+        self.runs.append(observed := Observed(recorder))
         watchers: list[_Watcher] = []
 
         def on_call(frame: FrameType, event: str = "", argument: object = None) -> Any:
@@ -99,7 +113,7 @@ class _Watcher:
         self._recorder = observed.recorder
         self._source = source = source_of(frame.f_code.co_filename)
         definition = source.definition(frame.f_code)
-        self._attributes = _numbers_on(frame.f_locals.get("self"))
+        self._attributes = _sizes_among(getattr(frame.f_locals.get("self"), "__dict__", {}))
         is_at_start = not has_begun and frame.f_lineno <= frame.f_code.co_firstlineno
         self._call = CallSeen(
             frame.f_code.co_filename,
@@ -186,10 +200,6 @@ def _targets_of(statement: ast.stmt | None) -> Iterator[ast.expr]:
             nodes += node.elts
         elif isinstance(node, ast.Name | ast.Attribute):
             yield node
-
-
-def _numbers_on(owner: Any) -> dict[str, int]:
-    return _sizes_among(getattr(owner, "__dict__", {}))
 
 
 def _sizes_among(members: Mapping[str, Any]) -> dict[str, int]:

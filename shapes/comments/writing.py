@@ -35,14 +35,13 @@ def comments_to_add(runs: Sequence[Observed]) -> list[Change]:
     functions: dict[tuple[str, int], int] = {}
     known: set[str] = set()
     for number, run in enumerate(runs):
-        axes_of = run.describer()
         known |= known_names(run, run.calls)
         for call in run.calls:
             for execution in call.executions:
                 functions[call.file, execution.line] = call.line
                 variables = seen[call.file].setdefault(execution.line, {})
                 for name, values in execution.results.items():
-                    variables.setdefault(name, set()).update((number, axes_of(v)) for v in values)
+                    variables.setdefault(name, set()).update((number, run.axes(v)) for v in values)
     changes = []
     for file, statements in sorted(seen.items()):
         source = source_of(file)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from shapes.common.source import Location, Source, called_name, source_of
+from shapes.common.source import Location, Source, called_name, named_parameters, source_of
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Scope = _Function | ast.ClassDef | ast.Module
@@ -52,11 +52,8 @@ def bindings_of(
 
 def names_read(expression: ast.AST) -> list[str]:
     """Variables and attributes of `self`, but not those whose shape alone is read."""
-    match expression:
-        case ast.Attribute(ast.Name("self"), attribute):
-            return [f"self.{attribute}"]
-        case ast.Name(name):
-            return [name]
+    if variable := _variable(expression):
+        return [variable]
     if reads_a_size(expression):
         return []
     parts = ast.iter_child_nodes(expression)
@@ -100,7 +97,7 @@ def _sources(name: str, stack: _Stack) -> Iterator[tuple[ast.expr, _Stack, bool]
         reaching, is_covered = _reaching(assignments, scope, line)
         for statement, value in reaching if scope is scopes[0] else assignments:
             yield value, (Location(file, statement.lineno), *stack[1:]), False
-        if isinstance(scope, _Function) and name in _parameters(scope):
+        if isinstance(scope, _Function) and any(p.arg == name for p in named_parameters(scope)):
             if not is_covered:
                 yield from _passed(name, scope, stack if scope is scopes[0] else stack[:1])
             return
@@ -112,13 +109,9 @@ def _reaching(
     assignments: list[tuple[ast.stmt, ast.expr]], scope: _Scope, line: int
 ) -> tuple[list[tuple[ast.stmt, ast.expr]], bool]:
     """Those whose value may be read at `line`, and whether one of them always runs before it."""
-    loops = [
-        loop
-        for loop in _statements(scope)
-        if isinstance(loop, ast.For | ast.While) and _holds(loop, line)
-    ]
-    later = [a for a in assignments if a[0].lineno > line]
-    reaching = [a for a in later if any(_holds(loop, a[0].lineno) for loop in loops)]
+    loops = (each for each in _statements(scope) if isinstance(each, ast.For | ast.While))
+    loop_end = max((loop.end_lineno or 0 for loop in loops if loop.lineno <= line), default=0)
+    reaching = [each for each in assignments if line < each[0].lineno <= loop_end]
     for statement, value in reversed(assignments):
         if statement.lineno < line:
             reaching.append((statement, value))
@@ -155,13 +148,7 @@ def _passed(
 @lru_cache(maxsize=1024)
 def _scopes(source: Source, line: int) -> list[_Scope]:
     """The functions and classes around a line, innermost first, and last the module."""
-    scopes: list[_Scope] = []
-    nodes: list[ast.AST] = [source.tree]
-    for node in nodes:
-        if isinstance(node, _Scope):
-            scopes.insert(0, node)
-        nodes += [child for child in ast.iter_child_nodes(node) if _holds(child, line)]
-    return scopes
+    return [node for node in source.nodes_at(line) if isinstance(node, _Scope)][::-1]
 
 
 @lru_cache(maxsize=1024)
@@ -217,12 +204,3 @@ def _variable(node: ast.AST) -> str | None:
         case ast.Attribute(ast.Name("self"), attribute):
             return f"self.{attribute}"
     return None
-
-
-def _parameters(function: _Function) -> list[str]:
-    arguments = function.args
-    return [p.arg for p in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
-
-
-def _holds(node: ast.AST, line: int) -> bool:
-    return getattr(node, "lineno", line) <= line <= getattr(node, "end_lineno", line)

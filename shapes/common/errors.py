@@ -1,4 +1,4 @@
-"""The one error that means "the user can fix this"."""
+"""The one error that means "the user can fix this", and the wording of any other."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,13 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Bad usage or input. The command line prints the message alone and exits with 2."""
+
+
+def error_text(error: BaseException) -> str:
+    """`KeyError: 'mask'`."""
+    if isinstance(error, SystemExit) and not isinstance(error.code, str):
+        return "SystemExit: the code called sys.exit()."
+    return f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

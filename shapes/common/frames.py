@@ -22,10 +22,7 @@ Owner = Literal[
 ]
 
 _PACKAGE = Path(__file__).parent.parent
-_TAUGHT = (
-    "models",
-    "lessons",
-)
+_TAUGHT = ("models", "lessons")
 _LIBRARIES = "torch functorch numpy einops einx opt_einsum jaxtyping beartype typeguard"
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 

@@ -42,12 +42,20 @@ class Comment(NamedTuple):
     text: str  # from its #
 
 
+class _Tokens(NamedTuple):
+    """By line."""
+
+    comments: dict[int, Comment]
+    statements: dict[int, tuple[int, int]]
+
+
 class Source:
     """Everything is worked out when first asked for. Text that is not Python has no statements."""
 
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines  # with their line ends
         self._expressions: dict[Span, ast.AST | None] = {}
+        self._tokens: dict[int, _Tokens] = {}  # by line
 
     @classmethod
     def from_text(cls, text: str) -> "Source":
@@ -70,37 +78,36 @@ class Source:
 
     def code(self, number: int) -> str:
         """A line without its indentation and comment."""
-        comment = self.comments.get(number)
+        comment = self._tokens_around(number).comments.get(number)
         return self.line(number)[: comment.column if comment else None].strip()
 
-    @cached_property
+    @property
     def comments(self) -> dict[int, Comment]:
-        return {
-            token.start[0]: Comment(token.start[1], token.string)
-            for token in self._tokens
-            if token.type == tokenize.COMMENT
-        }
+        return self._all_tokens.comments
 
     def statement_lines(self, line: int) -> tuple[int, int]:
         """The first and last line of the statement at `line`; of its head, if it has a body."""
-        return self._logical_lines.get(line, (line, line))
+        return self._tokens_around(line).statements.get(line, (line, line))
 
     def statement(self, line: int) -> ast.stmt | None:
         """The innermost statement that holds `line`."""
-        holders = [node for node in self._nodes_at(line) if isinstance(node, ast.stmt)]
+        holders = [node for node in self.nodes_at(line) if isinstance(node, ast.stmt)]
         return holders[-1] if holders else None
 
     def definition(self, code: CodeType) -> ast.FunctionDef | None:
         """The `def` that `code` was compiled from."""
-        found = self._definitions.get(code.co_firstlineno)
-        return found if found is not None and found.name == code.co_name else None
+        for node in self.nodes_at(code.co_firstlineno):
+            if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+                if _first_line(node) == code.co_firstlineno:
+                    return node
+        return None
 
     def expression(self, span: Span) -> ast.AST | None:
         """The node that an instruction with this span evaluates."""
         if span not in self._expressions:
             ending_here = [
                 node
-                for node in self._nodes_at(span.end_line)
+                for node in self.nodes_at(span.end_line)
                 if isinstance(node, ast.expr | ast.AugAssign | ast.Raise | ast.Assert)
                 and (node.end_lineno, node.end_col_offset) == span[2:]
             ]
@@ -110,7 +117,7 @@ class Source:
             self._expressions[span] = next(exact, None) or next(calls, None)
         return self._expressions[span]
 
-    def _nodes_at(self, line: int) -> Iterator[ast.AST]:
+    def nodes_at(self, line: int) -> Iterator[ast.AST]:
         """The nodes that reach over `line`, outer ones first."""
         nodes: list[ast.AST] = [self.tree]
         for node in nodes:
@@ -118,44 +125,46 @@ class Source:
             nodes += [
                 child
                 for child in ast.iter_child_nodes(node)
-                if getattr(child, "lineno", line) <= line <= getattr(child, "end_lineno", line)
+                if line <= getattr(child, "end_lineno", line) and _first_line(child) <= line
             ]
 
-    @cached_property
-    def _definitions(self) -> dict[int, ast.FunctionDef]:
-        """By first line, which is a decorator's if there is one."""
-        statements: list[ast.AST] = [self.tree]
-        for node in statements:
-            statements += [c for c in ast.iter_child_nodes(node) if not isinstance(c, ast.expr)]
-        return {
-            (node.decorator_list[0].lineno if node.decorator_list else node.lineno): node
-            for node in statements
-            if isinstance(node, ast.FunctionDef)
-        }
+    def _tokens_around(self, line: int) -> _Tokens:
+        """Those of the function that holds `line`: a whole file takes ten times a small trace."""
+        if line not in self._tokens:
+            holders = (node for node in self.nodes_at(line) if isinstance(node, ast.FunctionDef))
+            if (function := next(holders, None)) is None:
+                return self._all_tokens
+            first, last = _first_line(function), function.end_lineno or line
+            tokens = _tokenized(self.lines[first - 1 : last], first)
+            self._tokens.update(dict.fromkeys(range(first, last + 1), tokens))
+        return self._tokens[line]
 
     @cached_property
-    def _tokens(self) -> list[tokenize.TokenInfo]:
-        """Only comments and line ends, as far as the text is Python."""
-        kept = (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE)
-        tokens: list[tokenize.TokenInfo] = []
-        with suppress(tokenize.TokenError, SyntaxError):
-            for token in tokenize.generate_tokens(iter(self.lines).__next__):
-                if token.type in kept:
-                    tokens.append(token)
-        return tokens
+    def _all_tokens(self) -> _Tokens:
+        return _tokenized(self.lines, 1)
 
-    @cached_property
-    def _logical_lines(self) -> dict[int, tuple[int, int]]:
-        spans: dict[int, tuple[int, int]] = {}
-        first = 1
-        for token in self._tokens:
-            row = token.start[0]
-            if token.type == tokenize.NL and row == first:
-                first += not self.code(row)
-            elif token.type == tokenize.NEWLINE:
-                spans.update(dict.fromkeys(range(first, row + 1), (first, row)))
-                first = row + 1
-        return spans
+
+def _first_line(node: ast.AST) -> int:
+    """A decorator's, if there is one. 0 for a node that has no place of its own."""
+    return getattr((*getattr(node, "decorator_list", ()), node)[0], "lineno", 0)
+
+
+def _tokenized(lines: list[str], start: int) -> _Tokens:
+    """As far as the text is Python. `start` is the number of the first of `lines`."""
+    found, first, has_code = _Tokens({}, {}), start, False
+    with suppress(tokenize.TokenError, SyntaxError):
+        for kind, text, (row, column), _, _ in tokenize.generate_tokens(iter(lines).__next__):
+            row += start - 1
+            if kind == tokenize.COMMENT:
+                found.comments[row] = Comment(column, text)
+            elif kind == tokenize.NEWLINE:
+                found.statements.update(dict.fromkeys(range(first, row + 1), (first, row)))
+                first, has_code = row + 1, False
+            elif kind == tokenize.NL:
+                first += not has_code
+            else:
+                has_code = True
+    return found
 
 
 _sources: dict[str, Source] = {}
@@ -228,6 +237,10 @@ def span_at(code: CodeType, offset: int) -> Span:
 
 def expression_at(code: CodeType, offset: int) -> ast.AST | None:
     return source_of(code.co_filename).expression(span_at(code, offset))
+
+
+def named_parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.arg]:
+    return [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
 
 
 def called_name(node: ast.AST | None) -> str:

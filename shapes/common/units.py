@@ -25,6 +25,11 @@ def format_share(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def dtype_name(dtype: object) -> str:
+    """`float32` for torch.float32."""
+    return str(dtype).removeprefix("torch.")
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     """`1 line`, `3 lines`."""
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

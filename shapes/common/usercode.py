@@ -8,18 +8,20 @@ import types
 from pathlib import Path
 from typing import Any
 
-from shapes.common.errors import InputError, unknown_name
+from shapes.common.errors import InputError, error_text, unknown_name
 from shapes.common.files import typed_path
+from shapes.common.frames import raised_at
 from shapes.common.source import MAX_SOURCE_BYTES, line_at, split_lines
 
 
 def run_source(text: str, file: str, namespace: dict[str, Any] | None = None) -> dict[str, Any]:
     """Run text that is in no file, under the name `file`, so that its lines can be cited."""
     linecache.cache[file] = (len(text), None, split_lines(text), file)
-    return _execute(text, file, {"__name__": file} if namespace is None else namespace)
+    return execute(text, file, {"__name__": file} if namespace is None else namespace)
 
 
-def _execute(source: str | bytes, file: str, namespace: dict[str, Any]) -> dict[str, Any]:
+def execute(source: str | bytes, file: str, namespace: dict[str, Any]) -> dict[str, Any]:
+    """The one place where source is run. Bytes are decoded as Python decodes a file."""
     exec(compile(source, file, "exec", dont_inherit=True), namespace)
     return namespace
 
@@ -42,7 +44,7 @@ def load_file(path: Path) -> types.ModuleType:
         raise InputError(f"{file.name} is not UTF-8 text; it may be UTF-16. Save it as UTF-8.")
     ours, sys.argv = sys.argv, [str(path)]  # a script may parse its arguments as it loads
     try:
-        _execute(source, str(file), module.__dict__)
+        execute(source, str(file), module.__dict__)
     except (Exception, SystemExit) as error:
         raise InputError(describe_error(error, file)) from error
     finally:
@@ -83,6 +85,14 @@ def _defined_in(path: Path) -> list[str]:
     return [name.decode() for name in names[:20]]
 
 
+def describe_where_raised(error: BaseException) -> str:
+    """As `describe_error`, in whichever of the user's files it came from."""
+    if isinstance(error, SyntaxError) and error.filename:
+        return describe_error(error, Path(error.filename))
+    cited = raised_at(error)
+    return describe_error(error, Path(cited[0].file)) if cited else error_text(error)
+
+
 def describe_error(error: BaseException, file: Path) -> str:
     """`model.py:12: NameError: ...`, citing the last line of `file` that ran."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -94,5 +104,5 @@ def describe_error(error: BaseException, file: Path) -> str:
     elif lines and not str(error):  # as from a bare assert
         what = f"{type(error).__name__} at `{line_at(str(file), lines[-1] or 0)}`"
     else:
-        what = f"{type(error).__name__}: {error}"
+        what = error_text(error)
     return f"{file.name}:{lines[-1]}: {what}" if lines else f"{file.name}: {what}"

@@ -1,5 +1,6 @@
 """Seeded inputs of many sizes and layouts, and the smallest one that shows a failure."""
 
+import functools
 import inspect
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,11 +9,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map
+
+from shapes.experiments.values import storage_of
 
 Arguments = dict[str, Any]
 Inputs = Callable[..., Arguments]
 
 _OF_THE_DRAW = ("dtype", "strided", "seed", "coarse")
+_IMMUTABLE = (int, float, str, torch.dtype, type(None))
+_MAX_REMEMBERED_BYTES = 2**18
 
 
 class UnsuitableSizes(Exception):
@@ -26,7 +32,11 @@ class Draw:
         self.coarse = coarse  # floats take few values, so that exact zeros and ties are common
         self.dtype = dtype
         self.strided = strided
-        self.generator = torch.Generator().manual_seed(seed)
+        self.seed = seed
+
+    @functools.cached_property
+    def generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
 
     def require(self, condition: bool) -> None:
         """Pass over sizes that make no sense."""
@@ -87,6 +97,44 @@ class Case:
         except UnsuitableSizes:
             return False
         return True
+
+
+def remembering(inputs: Inputs) -> Inputs:
+    """Draw each small input once and hand out copies, which takes a fraction of the time."""
+    drawn: dict[Any, Arguments] = {}
+
+    def remembered(draw: Draw, /, **settings: Any) -> Arguments:
+        key = (*(getattr(draw, name) for name in _OF_THE_DRAW), repr(settings))
+        if key not in drawn:
+            arguments = inputs(draw, **settings)
+            if not _can_be_copied(arguments):
+                return arguments
+            drawn[key] = arguments
+        copied: Arguments = _copy(drawn[key])
+        return copied
+
+    return remembered
+
+
+def _can_be_copied(arguments: Arguments) -> bool:
+    """Not if it holds a function or another object, a graph, or tensors that share memory."""
+    tensors = [each for each in tree_leaves(arguments) if not isinstance(each, _IMMUTABLE)]
+    if not all(type(each) is Tensor and not each.requires_grad for each in tensors):
+        return False
+    sizes = {storage_of(each): each.untyped_storage().nbytes() for each in tensors}
+    return len(sizes) == len(tensors) and sum(sizes.values()) <= _MAX_REMEMBERED_BYTES
+
+
+def _copy(value: Any) -> Any:
+    """With the same strides and the same gaps. `copy.deepcopy` is slower than a new draw."""
+    if isinstance(value, Tensor):
+        if value.untyped_storage().nbytes() == value.nbytes and 0 not in value.stride():
+            return value.clone()
+        memory = value.untyped_storage().clone()
+        return value.new_empty(0).set_(memory, value.storage_offset(), value.shape, value.stride())
+    if type(value) is dict:
+        return {name: _copy(item) for name, item in value.items()}
+    return value if isinstance(value, _IMMUTABLE) else tree_map(_copy, value)
 
 
 def standard_cases(inputs: Inputs, extra: Iterable[Mapping[str, Any]]) -> tuple[Case, ...]:

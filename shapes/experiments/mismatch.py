@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shapes.common.errors import error_text
+from shapes.common.units import dtype_name
 from shapes.experiments.failures import Failure
 from shapes.experiments.runs import Run
-from shapes.experiments.values import EXACT, Path, Tolerance, dtype_name, is_ordinary, path_text
+from shapes.experiments.values import EXACT, Path, Tolerance, is_ordinary, path_text
 
 
 @dataclass(frozen=True)
@@ -45,12 +47,6 @@ def first_mismatch(
             symptom = f"It changed its argument {name}, which belongs to the caller."
             return Mismatch("changed-input", symptom, name, (), value, expected)
     return _compare_gradients(have.gradients or {}, want.gradients or {}, tolerance)
-
-
-def error_text(error: BaseException) -> str:
-    if isinstance(error, SystemExit):
-        return "SystemExit: the code called sys.exit()."
-    return f"{type(error).__name__}: {str(error).strip()}".removesuffix(": ")
 
 
 def compare_values(

@@ -1,11 +1,13 @@
 """Running one function on one input, whatever it does."""
 
 import contextlib
+import random
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -49,16 +51,32 @@ def attempt(action: Callable[[], Any]) -> tuple[Any, BaseException | None]:
 
 
 @contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """With no warnings and no inference mode. Leaves the caller's random numbers as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
+    try:
+        with (
+            torch.random.fork_rng(list(devices)),
+            torch.inference_mode(False),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+@contextlib.contextmanager
 def neutral_state() -> Iterator[None]:
-    """Run alike under any caller's settings, and leave a notebook's random state as it was."""
-    random_state, dtype = torch.get_rng_state(), torch.get_default_dtype()
+    """Also run alike under any caller's default dtype."""
+    dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False), warnings.catch_warnings(action="ignore"):
+        with undisturbed():
             yield
     finally:
         torch.set_default_dtype(dtype)
-        torch.set_rng_state(random_state)
 
 
 def _differentiable(arguments: Arguments) -> dict[str, Tensor]:

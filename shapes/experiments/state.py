@@ -2,7 +2,6 @@
 
 import operator
 import sys
-import sysconfig
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from functools import partial
@@ -13,12 +12,12 @@ import numpy as np
 import torch
 from torch.nn.parameter import is_lazy
 
+from shapes.common.frames import owner_of
 from shapes.experiments.values import is_ordinary, storage_of
 
 MAX_COPIED_BYTES = 2**28
 _MAX_OBJECTS = 100_000
 _PLAIN = (str, bytes, int, float, complex, bool, type(None), type, ModuleType, CodeType)
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _REGISTRIES = ("_modules", "_parameters", "_buffers")
 
 
@@ -118,7 +117,7 @@ class Snapshot:
             except ValueError:  # not assigned yet
                 continue
             yield name, cell.cell_contents
-        if not code.co_filename.startswith(_LIBRARIES):
+        if owner_of(code.co_filename) == "user":
             yield function.__name__, function.__defaults__
             for name in _names_in(code):
                 if name in function.__globals__:

@@ -1,6 +1,7 @@
 """Looking into arguments and results, and telling a difference from rounding."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,9 +27,7 @@ class Tolerance:
         """Where two tensors of one shape differ. `peers` count when the largest is looked for."""
         if not want.is_floating_point():
             return have != want
-        usual = (ROUNDING if self.of_largest else _LENIENT)[want.dtype]
-        share = usual if self.share is None else self.share
-        have, want = _exact(have), _exact(want)
+        share, have, want = self._share_for(want), _exact(have), _exact(want)
         if self.of_largest:
             return ~torch.isclose(have, want, 0, share * _largest(want, *peers), equal_nan=True)
         # Rounding errors grow with the terms of a sum, even where those terms cancel.
@@ -38,7 +37,20 @@ class Tolerance:
     def close(self, have: Tensor, want: Tensor, peers: Iterable[Tensor] = ()) -> bool:
         if have.shape != want.shape:
             return False
-        return torch.equal(have, want) or not self.differing(have, want, peers).any()
+        if torch.equal(have, want):
+            return True
+        if have.dtype == want.dtype and want.dtype in (torch.float32, torch.float64):
+            # Mostly the largest gap settles it, at a fifth of the cost. A NaN settles nothing.
+            gap, share = (have.detach() - want.detach()).abs_().max().item(), self._share_for(want)
+            if gap < share / 2:
+                return True
+            if not self.of_largest and gap > 3 * share * (1 + want.detach().abs().max().item()):
+                return False
+        return not self.differing(have, want, peers).any()
+
+    def _share_for(self, want: Tensor) -> float:
+        usual = (ROUNDING if self.of_largest else _LENIENT)[want.dtype]
+        return usual if self.share is None else self.share
 
 
 LENIENT = Tolerance()
@@ -75,6 +87,17 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
     return (tensor for _, tensor in tensors_by_path(value))
 
 
+def copies_of(arguments: Sequence[Any], with_gradients: bool = False) -> list[Any]:
+    """With the same strides, and sharing memory where the originals do."""
+    memo: dict[int, Any] = {}
+    for tensor in tensors_in(list(arguments)):
+        if id(tensor) not in memo:
+            own = memo[id(tensor)] = copy.deepcopy(tensor.detach(), memo)
+            own.requires_grad_(own.is_floating_point() and (with_gradients or tensor.requires_grad))
+    is_copied = (Tensor, list, tuple, dict, torch.Generator)
+    return [copy.deepcopy(a, memo) if isinstance(a, is_copied) else a for a in arguments]
+
+
 def path_text(name: str, path: Path) -> str:
     return name + "".join(f"[{key!r}]" for key in path)
 
@@ -93,7 +116,3 @@ def is_ordinary(tensor: Tensor) -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def dtype_name(dtype: torch.dtype | str) -> str:
-    return str(dtype).removeprefix("torch.")

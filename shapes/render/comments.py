@@ -11,7 +11,7 @@ from shapes.comments.checking import Checked, Stale
 from shapes.comments.writing import Change
 from shapes.common.source import source_of
 from shapes.common.units import plural
-from shapes.render.console import printable
+from shapes.render.console import printable, short_path
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -20,7 +20,7 @@ def patch_of(changes: Sequence[Change]) -> bytes:
     """A diff that `git apply` and `patch -p1` take, whatever the encoding and line ends."""
     lines: list[bytes] = []
     for change in changes:
-        name = os.fsencode(Path(_short(change.file)).as_posix())
+        name = os.fsencode(Path(short_path(Path(change.file))).as_posix())
         before, after = (text.splitlines(keepends=True) for text in (change.before, change.after))
         lines += difflib.diff_bytes(difflib.unified_diff, before, after, b"a/" + name, b"b/" + name)
     unended = b"\n\\ No newline at end of file\n"
@@ -37,7 +37,7 @@ def added_sentence(changes: Sequence[Change], is_written: bool) -> str:
     if not changes:
         return "No comments to add."
     comments = plural(sum(change.added for change in changes), "comment")
-    files = printable(", ".join(_short(change.file) for change in changes))
+    files = printable(", ".join(short_path(Path(change.file)) for change in changes))
     if is_written:
         return f"Added {comments} to {files}."
     return f"{comments} to add to {files}. Add --write to do so."
@@ -45,7 +45,7 @@ def added_sentence(changes: Sequence[Change], is_written: bool) -> str:
 
 def stale_text(stale: Stale) -> str:
     file, line = stale.location
-    lines = [f"{_short(file)}:{line}: stale shape {stale.written}: {stale.reason}."]
+    lines = [f"{short_path(Path(file))}:{line}: stale shape {stale.written}: {stale.reason}."]
     lines.append(f"    {source_of(file).line(line).strip()}")
     if stale.seen is not None:
         names = [a.name if a.is_known and not a.is_guess else "?" for a in stale.seen]
@@ -60,8 +60,3 @@ def checked_sentence(checked: Checked) -> str:
     if checked.unchecked:
         sentence += f" {len(checked.unchecked)} more did not run, or gave no tensor."
     return sentence
-
-
-def _short(file: str) -> str:
-    path = Path(file)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file

@@ -9,7 +9,7 @@ from inspect import Parameter
 from typing import Any, get_args
 
 from shapes.common.errors import InputError, unknown_name
-from shapes.targets.configs import UNKNOWN, OpenConfig, usual_value, usual_word
+from shapes.targets.configs import UNKNOWN, OpenConfig, sounds_like_a_size, usual_value, usual_word
 from shapes.targets.request import Request
 from shapes.targets.sizing import choose_sizes, is_width
 from shapes.targets.target import Target
@@ -93,6 +93,13 @@ class Arguments:
             is_blank = is_needed and parameter.default in (-1, None)
             if parameter.default is Parameter.empty or (is_blank and builds):
                 values[parameter.name] = self._made_up(owner, parameter, builds)
+        if missing := [name for name, value in values.items() if value is UNKNOWN]:
+            title = getattr(owner, "__qualname__", type(owner).__name__)
+            options = " ".join(f"--arg {name}=VALUE" for name in missing)
+            each = "one" if len(missing) == 1 else "them"
+            raise InputError(
+                f"{title} needs a value for {', '.join(missing)}. Give {each} with {options}."
+            )
         held = {p.name: values.get(p.name, p.default) for p in parameters}
         self.numbers |= {name: value for name, value in held.items() if type(value) is int}
         return values
@@ -131,15 +138,14 @@ class Arguments:
         if builds:
             if (value := self._setting(name)) is not UNKNOWN:
                 return value
-            if kind in (int, "int"):
+            if kind in (int, "int") or (kind is Parameter.empty and sounds_like_a_size(name)):
                 return self._invented.setdefault(name, _ANY_COUNT)
         elif name == "start_pos":
             return self._setting(name)
         elif role_of(name) and kind in (int, "int", Parameter.empty) and not is_unsure:
             self.sizes = choose_sizes([name], self.sizes)
             return self.sizes[name]
-        title = getattr(owner, "__qualname__", type(owner).__name__)
-        raise InputError(f"{title} needs a value for {name}. Give one with --arg {name}=VALUE.")
+        return UNKNOWN
 
     def _setting(self, name: str) -> Any:
         """A value for one of a model's settings, or UNKNOWN."""

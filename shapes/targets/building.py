@@ -7,9 +7,10 @@ from unittest.mock import patch
 import torch
 
 from shapes.common.errors import InputError
+from shapes.common.source import place_title
 from shapes.targets.built_in import built_in_target
 from shapes.targets.hugging_face import hugging_face_target
-from shapes.targets.inputs import UnknownAxesError
+from shapes.targets.inputs import UnknownAxesError, options_of
 from shapes.targets.python_code import python_target
 from shapes.targets.request import BUILT_IN, CODE, HUGGING_FACE, Request, kind_of
 from shapes.targets.running import TargetTrace, run
@@ -44,22 +45,27 @@ def build_pair(first: str, second: str, request: Request) -> tuple[Target, Targe
         leads = 1 - leads
         leader = build_target(names[leads], request)
     follower = build_target(names[1 - leads], request, leader)
-    takers = [
-        t
-        for t, name in ((leader, names[leads]), (follower, names[1 - leads]))
-        if kind_of(name) == CODE
-    ]
+    pair = (follower, leader) if leads else (leader, follower)
+    takers = [target for target, name in zip(pair, names, strict=True) if kind_of(name) == CODE]
     for name in request.arguments:
         if all(name in target.unused for target in takers):
             raise InputError(f"Neither of the two has a parameter called {name!r}.")
-    return (follower, leader) if leads else (leader, follower)
+    return pair
 
 
 def trace_target(
-    name: str, request: Request, trace: Callable[[Target], TargetTrace] = run
+    name: str,
+    request: Request,
+    trace: Callable[[Target], TargetTrace] = run,
+    may_guess: bool = True,
 ) -> TargetTrace:
     """Build the target and give it to `trace`."""
-    target = build_target(name, request)
+    try:
+        target = build_target(name, request)
+    except UnknownAxesError as unknown:
+        if not (may_guess and unknown.guesses):
+            raise
+        return _trace_a_guess(name, request, trace, unknown)
     traced = trace(target)
     if kind_of(name) != HUGGING_FACE:
         return replace(traced, notes=(*traced.notes, *_idle_sizes(target, traced)))
@@ -68,9 +74,27 @@ def trace_target(
         # compiler, which has no values either, it does the work instead.
         with patch("torch.compiler.is_compiling", return_value=True):
             again = trace(build_target(name, request))
-        if not any(finding.severity == "error" for finding in again.recording.findings):
+        if not again.recording.has_raised:
             traced = again
     return traced
+
+
+def _trace_a_guess(
+    name: str, request: Request, trace: Callable[[Target], TargetTrace], unknown: UnknownAxesError
+) -> TargetTrace:
+    """Only a run with no finding counts, since a finding might be the fault of the guess."""
+    failures = []
+    for guess in unknown.guesses:
+        traced = trace_target(name, replace(request, inputs=request.inputs + guess), trace)
+        if not traced.recording.findings:
+            note = f"A guess that runs: {options_of(guess)}. Give other axes if it is wrong."
+            return replace(traced, notes=(note, *traced.notes))
+        failures.append((guess, traced.recording))
+    guess, recording = max(failures, key=lambda failure: len(failure[1].steps))
+    finding = recording.findings[-1]
+    place = "".join(f" at {place_title(*location)}" for location in finding.locations[:1])
+    tried = f"That guess got furthest, but had a finding{place}. Add it to see which.\n"
+    raise UnknownAxesError(unknown.names, [guess], tried)
 
 
 def _idle_sizes(target: Target, traced: TargetTrace) -> Iterator[str]:

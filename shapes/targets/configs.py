@@ -11,7 +11,7 @@ from shapes.common.frames import is_citable
 _USUAL: dict[str, Any] = {
     r"\w*(drop(out)?|pdrop)(_(p|prob|rate))?": 0.0,
     r"(n|num)_?(\w+_)?(layers?|blocks?)|layers|depth": 2,
-    r"(layer|block|\w*pad)_(id|idx|index)|start_pos": 0,
+    r"(layer|block|\w*(pad|[bes]os))_(id|idx|index)|start_pos": 0,
     r"\w*bias": False,
     r"\w*eps(ilon)?": 1e-5,
     r"rope_(theta|base)": 10_000.0,
@@ -25,7 +25,7 @@ _USUAL: dict[str, Any] = {
 _STANDS_FOR = {
     r"(n|num)_kv_groups": "n_kv_heads",
     r"dim_head": "d_head",
-    r"\w*vocab\w*|ntokens?": "vocab",
+    r"\w*voc(ab\w*|_size)|ntokens?": "vocab",
     r"\w+_heads?": "n_heads",
     r"\w+_ctx": "capacity",
     r"(hidden|inner)_(dim|features)|(dim_)?feedforward|nhid": "d_ff",
@@ -38,6 +38,11 @@ UNKNOWN: Any = object()
 def usual_value(name: str) -> Any:
     found = (value for usual, value in _USUAL.items() if re.fullmatch(usual, name.lower()))
     return next(found, UNKNOWN)
+
+
+def sounds_like_a_size(name: str) -> bool:
+    words = {"n", "num", "d", "dim", "size", "len", "hidden", "channels", "features"}
+    return not words.isdisjoint(name.lower().split("_"))
 
 
 def usual_word(name: str) -> str:

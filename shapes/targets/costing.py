@@ -10,8 +10,8 @@ from shapes.targets.hugging_face import BATCHED_EXPERTS
 from shapes.targets.request import Request
 from shapes.targets.running import UNFUSED_SDPA, TargetTrace, run
 from shapes.targets.target import Target
+from shapes.tracer.algebra.vocabulary import COUNTS_LAYERS
 from shapes.tracer.cost.fusing import fused_on_meta
-from shapes.tracer.cost.record import counts_layers
 from shapes.tracer.cost.results import Costs
 
 _COPIED_EXPERTS = "The saved bytes include those copies. With --dtype bfloat16 there are none."
@@ -28,8 +28,7 @@ def cost_target(name: str, request: Request) -> tuple[TargetTrace, Costs | None]
             return run(_prepared(target, request), backward=not request.decode)
 
     traced = trace_target(name, request, trace)
-    errors = [f for f in traced.recording.findings if f.severity == "error"]
-    if errors or traced.needs_values or traced.recorder is None:
+    if traced.recording.has_raised or traced.needs_values:
         return traced, None
     costs = traced.recorder.costs(counts)
     if any(step.op == "scaled_dot_product_attention" for step in traced.recording.steps):
@@ -53,11 +52,10 @@ def _prepared(target: Target, request: Request) -> Target:
 
 def _layer_counts(target: Target, request: Request) -> dict[str, int]:
     """The depth that the user or the model states. Hugging Face's sizes have our names."""
-    is_hugging_face = hasattr(target.module, "main_input_name")
     holders = (target.module, getattr(target.module, "config", None))
     stated = [request.sizes, request.arguments, target.settings]
     for settings in (*stated, *(getattr(holder, "__dict__", {}) for holder in holders)):
         for name, count in settings.items():
-            if type(count) is int and counts_layers(name):
-                return {"n_layers" if is_hugging_face else name: count}
+            if type(count) is int and COUNTS_LAYERS.fullmatch(name):
+                return {"n_layers" if target.is_hugging_face else name: count}
     return {}

@@ -8,6 +8,8 @@ from shapes.targets.running import TargetTrace
 from shapes.tracer.results import Finding
 from shapes.tracer.windows import OPS_OUTSIDE_MODELS, Window
 
+_CUT = "It stops at the limit on ops, and what came next is not checked."
+
 
 def traces_of(windows: Sequence[Window], title: str) -> list[TargetTrace]:
     """One for each window, but for those that only prepare data for a model."""
@@ -16,17 +18,8 @@ def traces_of(windows: Sequence[Window], title: str) -> list[TargetTrace]:
     for window in windows:
         recording = window.recorder.recording()
         if window.calls or recording.findings or (recording.steps and not has_models):
-            notes = ("It stops at the limit on ops, and what came next is not checked.",)
-            traces.append(
-                TargetTrace(
-                    _title(window, title),
-                    {},
-                    notes * window.was_cut,
-                    recording,
-                    False,
-                    window.recorder,
-                )
-            )
+            notes = (_CUT,) if window.was_cut else ()
+            traces.append(TargetTrace(_title(window, title), {}, notes, recording, window.recorder))
     return traces
 
 

@@ -14,7 +14,7 @@ from shapes.tracer.algebra.vocabulary import role_of
 
 def want_gradients(target: Target) -> None:
     """Inputs get them too, as inside a larger model. A whole model's inputs and masks do not."""
-    if hasattr(target.module, "main_input_name"):
+    if target.is_hugging_face:
         return
     for name, tensor in target.tensors.items():
         if not tensor.is_floating_point() or "mask" in name:

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from shapes.common.errors import InputError
+from shapes.common.errors import InputError, error_text
 from shapes.common.files import typed_path
 from shapes.common.hub import INSTALL_EXTRA, MAX_LAYERS, ModelFiles, explained, read_json
 
@@ -37,8 +37,8 @@ def empty_model(name: str, attention: str, dtype: str | None = None) -> Any:
     except Exception as error:  # a config can be wrong in any way, and each model fails in its own
         if "does not support an attention implementation" in str(error):
             raise InputError(f"{name} has no {attention} attention.") from None
-        reason = " ".join(str(error).split())
-        raise InputError(f"Cannot build {name}: {type(error).__name__}: {reason}") from None
+        reason = " ".join(error_text(error).split())
+        raise InputError(f"Cannot build {name}: {reason}") from None
 
 
 def _settings(name: str) -> dict[str, Any]:

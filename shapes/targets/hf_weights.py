@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from shapes.common.errors import InputError
+from shapes.common.errors import InputError, error_text
 from shapes.common.files import typed_path
 from shapes.common.hub import ModelFiles, explained
 from shapes.targets.hf_model import empty_model
@@ -26,6 +26,8 @@ def model_with_weights(name: str, attention: str, dtype: str) -> tuple[Any, str]
             if kind._from_config(config, **options).num_parameters() > MAX_PARAMETERS:
                 raise InputError(f"Cannot run {name}: {why}, even with {_KEPT_LAYERS} layers.")
         note = f"Random weights and {_KEPT_LAYERS} layers, since {why}."
+    elif typed_path(name).is_file():
+        note = "Random weights, since only its config was named."
     elif not _has_checkpoint(name):
         note = "Random weights, since it has no safetensors checkpoint."
     else:
@@ -43,8 +45,6 @@ def _keep_first_layers(config: Any) -> None:
 
 def _has_checkpoint(name: str) -> bool:
     """Only safetensors count: a pickled checkpoint can run code."""
-    if typed_path(name).is_file():
-        return False
     files = ModelFiles(name)
     with explained(name):
         return any(map(files.find, ("model.safetensors.index.json", "model.safetensors")))
@@ -64,8 +64,8 @@ def _pretrained(name: str, kind: Any, config: Any, options: dict[str, Any]) -> t
             **options,
         )
     except Exception as error:  # a checkpoint can be cut short, or be another model's
-        reason = " ".join(str(error).split())
-        raise InputError(f"Cannot load {name}: {type(error).__name__}: {reason}") from None
+        reason = " ".join(error_text(error).split())
+        raise InputError(f"Cannot load {name}: {reason}") from None
     missing = len(report["missing_keys"])
     lacks = f", and random ones for the {missing} that it lacks" if missing else ""
     return model.eval(), f"Its checkpoint's weights{lacks}."

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from shapes.common.errors import InputError, unknown_name
+from shapes.common.units import dtype_name
 from shapes.targets.hf_model import empty_model, has_experts
 from shapes.targets.hf_weights import model_with_weights
 from shapes.targets.request import Request
@@ -35,7 +36,9 @@ def hugging_face_target(name: str, request: Request, like: Target | None = None)
     else:
         model = empty_model(name, attention, request.dtype)
     wanted, fixed = _inputs(model)
-    padding = _padding_argument(model, wanted) if request.real_values else None
+    takes = inspect.signature(model.forward).parameters
+    is_padded = request.real_values and "input_ids" in wanted and "attention_mask" in takes
+    padding = "attention_mask" if is_padded else None
     if padding:
         wanted[padding] = wanted["input_ids"]
     free = [n for each in wanted.values() for n in each.names if n not in fixed]
@@ -58,7 +61,7 @@ def hugging_face_target(name: str, request: Request, like: Target | None = None)
             inputs.setdefault(key, text)
 
     step = "a decode step" if request.decode else "prefill" if model.can_generate() else "one pass"
-    dtype = str(model.dtype).removeprefix("torch.")
+    dtype = dtype_name(model.dtype)
     notes = [f"{type(model).__name__} in {dtype}, {attention} attention, {step}."]
     if weights:
         notes.append(weights)
@@ -96,11 +99,6 @@ def _shared(key: str, own: Tensor, like: Any) -> Tensor:
             f"and {tuple(theirs.shape)} for the other. Set its sizes with --size."
         )
     return theirs
-
-
-def _padding_argument(model: Any, wanted: Mapping[str, Wanted]) -> str | None:
-    takes = inspect.signature(model.forward).parameters
-    return "attention_mask" if "input_ids" in wanted and "attention_mask" in takes else None
 
 
 def _is_causal(model: Any) -> bool:

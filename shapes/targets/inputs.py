@@ -1,6 +1,6 @@
 """Which parameters of a call get a tensor, and with what axes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from inspect import Parameter
 from typing import Any
@@ -14,6 +14,7 @@ from shapes.targets.arguments import needs_tensor
 from shapes.targets.request import Input, Request
 from shapes.targets.target import Target
 from shapes.targets.tensors import Wanted
+from shapes.tracer.algebra.vocabulary import role_of
 from shapes.tracer.annotations import array_annotation
 
 # What language models call their token ids.
@@ -21,10 +22,26 @@ _TOKEN_IDS = ("idx", "input_ids", "token_ids", "tokens", "targets", "labels")
 _TOKENS = Wanted(torch.int64, ("batch", "seq"), is_assumed=True)
 _IMAGE_SIDE = 224
 _SIDE_NAMES = ("image_size", "img_size", "input_resolution", "resolution")
+_MASKS = ("batch 1 1 seq", "batch 1 seq", "batch seq")
+
+Guess = tuple[Input, ...]  # one for each tensor whose axes are unknown
 
 
 class UnknownAxesError(InputError):
-    pass
+    def __init__(self, names: list[str], guesses: Sequence[Guess] = (), tried: str = "") -> None:
+        self.names, self.guesses = names, guesses
+        example = guesses[0] if guesses else _guess(names, None, "batch seq d_model", _MASKS[0])
+        super().__init__(
+            f"The axes of {', '.join(names)} are not known. Annotate with jaxtyping, or give "
+            f"them, as in:\n  {options_of(example)}\n{tried}"
+            "Put int: before the axes of integers, and bool: before those of a mask. For what is "
+            f"no tensor, give --arg {names[-1]}=VALUE. Or trace a script that calls it, with "
+            "`shapes run SCRIPT.py`."
+        )
+
+
+def options_of(guess: Guess) -> str:
+    return " ".join(each.option for each in guess)
 
 
 def wanted_inputs(
@@ -74,7 +91,7 @@ def first_input_of(
     model: nn.Module, name: str, numbers: Mapping[str, int]
 ) -> tuple[Wanted, dict[str, int]]:
     """What its first layer takes, and the sizes of that. A linear layer could take any layout."""
-    layer = next((each for each in model.modules() if _is_layer(each)), None)
+    layer = next(_layers(model), None)
     if isinstance(layer, nn.Embedding):
         return _TOKENS, {}
     known = {**numbers, **vars(model)}
@@ -84,11 +101,29 @@ def first_input_of(
         channels = getattr(layer, "in_channels", None) or known.get("channels", 3)
         sizes = {"channels": channels, "height": side, "width": side}
         return Wanted(torch.float32, ("batch", *sizes), is_assumed=True), sizes
-    raise no_axes([name])
+    raise UnknownAxesError([name], guesses_for(model, [name], numbers))
 
 
-def _is_layer(module: nn.Module) -> bool:
-    return bool(module._parameters) and not module._modules
+def guesses_for(model: nn.Module, names: list[str], numbers: Mapping[str, int]) -> list[Guess]:
+    """The usual inputs of a transformer and its parts, likeliest first. A run must bear one out."""
+    layers = list(_layers(model))
+    widths = [layer.in_features for layer in layers[:3] if isinstance(layer, nn.Linear)]
+    words = {size: name for name, size in reversed([*numbers.items()])}
+    words |= {size: name for name, size in numbers.items() if role_of(name) == "model"}
+    lasts = [words.get(width, width) for width in widths] or ["d_model"]
+    kinds: list[tuple[str | None, str]] = [(None, f"batch seq {last}") for last in lasts]
+    kinds.append((None, f"batch {lasts[0]}"))
+    if any(isinstance(layer, nn.Embedding) for layer in layers):
+        kinds.insert(0, ("int", "batch seq"))
+    return list(dict.fromkeys(_guess(names, *kind, mask) for kind in kinds for mask in _MASKS))
+
+
+def _guess(names: list[str], kind: str | None, axes: str, mask: str) -> Guess:
+    return tuple(Input(n, "bool", mask) if "mask" in n else Input(n, kind, axes) for n in names)
+
+
+def _layers(model: nn.Module) -> Iterator[nn.Module]:
+    return (module for module in model.modules() if module._parameters and not module._modules)
 
 
 def _shared_with(
@@ -96,7 +131,7 @@ def _shared_with(
 ) -> dict[str, Wanted]:
     """The other target's tensors, in order. Its padding mask is only for code that takes one."""
     names = [p.name for p in parameters if p.name in required or p.name in like.tensors]
-    names += [p.name for p in parameters if p.name not in names and _may_be_tensor(p)]
+    names += [p.name for p in parameters if p.name not in names and may_be_tensor(p)]
     needed = [name for name in like.tensors if name != like.padding]
     if len(required) > len(like.tensors) or len(names) < len(needed):
         raise InputError(
@@ -113,7 +148,7 @@ def _shared_with(
     }
 
 
-def _may_be_tensor(parameter: Parameter) -> bool:
+def may_be_tensor(parameter: Parameter) -> bool:
     is_array = array_annotation(parameter.annotation) is not None
     return parameter.default is None and (is_array or needs_tensor(parameter))
 
@@ -124,8 +159,9 @@ def input_notes(
     """What a reader cannot tell from the inputs' axes."""
     for name, each in wanted.items():
         if each.is_assumed:
-            what = "token ids" if each == _TOKENS else "an image"
-            yield f"{name} is taken for {what}. If it is not, give --input {name}=AXES."
+            what, kind = ("token ids", "int") if each == _TOKENS else ("an image", None)
+            option = Input(name, kind, " ".join(each.axes)).option
+            yield f"{name} is taken for {what}, as with {option}. Give other axes if it is not."
             if each != _TOKENS:
                 yield "If the image needs another size, give --size height=N,width=N."
         if each.dtype == torch.bool and each.made is None and device != "meta":
@@ -133,17 +169,6 @@ def input_notes(
     optional = [p.name for p in others if array_annotation(p.annotation) or p.name in _TOKEN_IDS]
     if optional:
         yield f"Optional and left out: {', '.join(optional)}. Add one with --input NAME."
-
-
-def no_axes(names: list[str]) -> UnknownAxesError:
-    return UnknownAxesError(
-        f"The axes of {', '.join(names)} are not known. Annotate with jaxtyping, or give "
-        f"{'them' if len(names) == 1 else 'those of each'}:\n"
-        f'  --input "{names[0]}=batch seq d_model"   for floats\n'
-        f'  --input "{names[0]}=int: batch seq"      for integers, or bool: for a mask\n'
-        f"  --arg {names[0]}=VALUE   if it is not a tensor\n"
-        "Or trace a script that calls it, with `shapes run SCRIPT.py`."
-    )
 
 
 def _by_name(

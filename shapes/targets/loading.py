@@ -16,9 +16,8 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 
 from shapes.common.errors import InputError
 from shapes.common.files import typed_path
-from shapes.common.frames import raised_at
 from shapes.common.source import refresh, source_of
-from shapes.common.usercode import describe_error, load_file, member_of, split_place
+from shapes.common.usercode import describe_where_raised, load_file, member_of, split_place
 from shapes.targets.absent import standing_in_for_absent_packages
 from shapes.tracer.construction import frames_from
 
@@ -131,12 +130,3 @@ def _import(name: str, root: Path) -> ModuleType:
         raise InputError(f"Cannot import {name}. {describe_where_raised(error)}") from error
     finally:
         sys.argv = ours
-
-
-def describe_where_raised(error: BaseException) -> str:
-    if isinstance(error, SyntaxError) and error.filename:
-        return describe_error(error, Path(error.filename))
-    cited = raised_at(error)
-    return (
-        describe_error(error, Path(cited[0].file)) if cited else f"{type(error).__name__}: {error}"
-    )

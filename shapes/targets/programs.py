@@ -15,6 +15,7 @@ from typing import NamedTuple
 from shapes.common.errors import InputError
 from shapes.common.files import typed_path
 from shapes.common.frames import owner_of
+from shapes.common.usercode import execute
 
 
 class Program(NamedTuple):
@@ -80,7 +81,7 @@ def _run_as_main(program: Program) -> None:
         vars(main).update(
             __file__=file, __cached__=None, __loader__=SourceFileLoader("__main__", file)
         )
-        exec(compile(path.read_bytes(), file, "exec", dont_inherit=True), vars(main))
+        execute(path.read_bytes(), file, vars(main))
 
 
 def _start(folder: Path, argv: list[str]) -> None:

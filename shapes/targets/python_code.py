@@ -1,7 +1,8 @@
 """A function, a module class, a module or a method of one as a target."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from inspect import Parameter
@@ -12,11 +13,20 @@ from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from shapes.common.errors import InputError, unknown_name
+from shapes.common.units import dtype_name
+from shapes.common.usercode import describe_where_raised
 from shapes.targets import tensors
 from shapes.targets.arguments import Arguments, as_call, is_config, is_config_name, parameters_of
 from shapes.targets.factories import returns_a_model
-from shapes.targets.inputs import first_input_of, input_notes, no_axes, wanted_inputs
-from shapes.targets.loading import Loaded, describe_where_raised, load_code
+from shapes.targets.inputs import (
+    UnknownAxesError,
+    first_input_of,
+    guesses_for,
+    input_notes,
+    may_be_tensor,
+    wanted_inputs,
+)
+from shapes.targets.loading import Loaded, load_code
 from shapes.targets.request import Request
 from shapes.targets.sizing import choose_sizes, is_width, sizes_for_tracer
 from shapes.targets.target import Target
@@ -99,12 +109,15 @@ def code_target(
     is_module = issubclass(code if isinstance(code, type) else type(code), nn.Module)
     parameters = _call_parameters(code, method, is_module)
     wanted, unknown = wanted_inputs(parameters, request, renamed, is_module, like)
-    if unknown and not (is_module and unknown == [parameters[0].name]):
-        raise no_axes(unknown)
+    is_first = bool(unknown) and unknown == [parameters[0].name]
+    if unknown and (not is_module or (request.is_shared and not is_first)):
+        raise UnknownAxesError(unknown)
     names = [name for each in wanted.values() for name in each.names]
     arguments.note_given(names)
     if isinstance(code, type):
         code = _construct(code, arguments)
+    if unknown and not is_first:
+        raise UnknownAxesError(unknown, guesses_for(code, unknown, arguments.numbers))
     if unknown:
         first, sizes = first_input_of(code, unknown[0], arguments.numbers)
         if request.dtype and first.dtype.is_floating_point:
@@ -122,7 +135,10 @@ def code_target(
     arguments.note_sizes({p.name: p.default for p in others if p.name not in request.arguments})
     # A config has sizes of its own, which the inputs must then fit.
     values = arguments.values(function, [p for p in others if is_config(p)])
-    arguments.sizes = choose_sizes(names, arguments.sizes)
+    settings = {
+        name: size for name, size in arguments.numbers.items() if name in names and size > 0
+    }
+    arguments.sizes = choose_sizes(names, settings | arguments.sizes)
     values |= arguments.values(function, [p for p in others if not is_config(p)])
     if not request.is_shared:
         arguments.refuse_unused()
@@ -147,6 +163,7 @@ def code_target(
         device=device,
         unclaimed=arguments.unclaimed(names),
         unused=frozenset(arguments.unused),
+        left_out=tuple(parameter.name for parameter in left_out if may_be_tensor(parameter)),
     )
 
 
@@ -165,8 +182,9 @@ def _call_parameters(code: Any, method: str | None, is_module: bool) -> list[Par
     call = _method(code, name)
     if isinstance(call, nn.Module):
         call = call.forward
-    is_of_class = isinstance(code, type)
-    if is_of_class and (call is nn.Module.forward or (method is None and not _is_python(call))):
+    function = inspect.unwrap(getattr(call, "__func__", call))
+    is_of_class, is_python = isinstance(code, type), inspect.isfunction(function)
+    if is_of_class and (call is nn.Module.forward or (method is None and not is_python)):
         raise InputError(f"{code.__name__} has no forward method to trace.")
     if not callable(call):
         raise InputError(f"Name a function or a module class, not this {type(call).__name__}.")
@@ -177,22 +195,25 @@ def _call_parameters(code: Any, method: str | None, is_module: bool) -> list[Par
         )
     takes_self = is_of_class and inspect.isfunction(inspect.getattr_static(code, name or ""))
     parameters = parameters_of(call)[takes_self:]
-    function = inspect.unwrap(getattr(call, "__func__", call))
-    if is_module and inspect.isfunction(function) and inspect.getfullargspec(function).varargs:
+    if is_module and is_python and inspect.getfullargspec(function).varargs:
         if all(parameter.kind == Parameter.KEYWORD_ONLY for parameter in parameters):
             return [Parameter("x", Parameter.POSITIONAL_ONLY), *parameters]  # forward(self, *args)
     return parameters
 
 
-def _is_python(function: Any) -> bool:
-    return inspect.isfunction(inspect.unwrap(function))
-
-
-def _construct(cls: Callable[..., Any], arguments: Arguments) -> Any:
-    parameters = parameters_of(cls)
+def _construct(cls: Callable[..., Any], arguments: Arguments, passed_on: Sequence[str] = ()) -> Any:
+    """What a constructor must pass on through its `**kwargs` shows only once it is missed."""
+    parameters = parameters_of(cls) + [Parameter(n, Parameter.KEYWORD_ONLY) for n in passed_on]
     positional, keywords = as_call(parameters, arguments.values(cls, parameters, builds=True))
-    with _limited_weights():
-        return cls(*positional, **keywords)
+    try:
+        with _limited_weights():
+            return cls(*positional, **keywords)
+    except TypeError as error:
+        missed = re.findall(r"'(\w+)'", str(error).partition("() missing ")[2])
+        is_new = missed and not {parameter.name for parameter in parameters} & {*missed}
+        if not (is_new and inspect.getfullargspec(cls).varkw):
+            raise
+    return _construct(cls, arguments, [*passed_on, *missed])
 
 
 @contextmanager
@@ -220,11 +241,10 @@ def _limited_weights() -> Iterator[None]:
 
 
 def _source_notes(code: Any) -> Iterator[str]:
-    if isinstance(code, nn.Module) and type(code).__module__.startswith("torch."):
+    if not isinstance(code, nn.Module):
+        return
+    if type(code).__module__.startswith("torch."):
         yield f"{type(code).__name__} is torch's own, and torch's code is not shown."
-    if isinstance(code, nn.Module):
-        dtypes = {
-            str(w.dtype).removeprefix("torch.") for w in code.parameters() if w.is_floating_point()
-        }
-        if len(dtypes) > 1:
-            yield f"Its weights are {' and '.join(sorted(dtypes))}. --dtype gives them all one."
+    dtypes = {dtype_name(w.dtype) for w in code.parameters() if w.is_floating_point()}
+    if len(dtypes) > 1:
+        yield f"Its weights are {' and '.join(sorted(dtypes))}. --dtype gives them all one."

@@ -23,6 +23,11 @@ class Input:
     kind: str | None
     axes: str | None
 
+    @property
+    def option(self) -> str:
+        kind = f"{self.kind}: " if self.kind else ""
+        return f'--input "{self.name}={kind}{self.axes}"'
+
 
 @dataclass(frozen=True)
 class Request:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from shapes.common.errors import InputError
+from shapes.common.errors import InputError, error_text
 from shapes.common.frames import raised_at
 from shapes.common.source import quoted_line
 from shapes.targets.gradients import run_backward, want_gradients
@@ -34,8 +34,8 @@ class TargetTrace:
     inputs: dict[str, str]
     notes: tuple[str, ...]
     recording: Recording
-    needs_values: bool  # it stopped because the meta device has none, not for a mistake
-    recorder: Recorder | None = None
+    recorder: Recorder
+    needs_values: bool = False  # it stopped because the meta device has none, not for a mistake
 
 
 def run(
@@ -62,24 +62,23 @@ def run(
                 run_backward(y)
     except (Exception, SystemExit) as raised:
         error = raised
-    if error is not None and _TOO_LARGE.search(f"{type(error).__name__}: {error}"):
+    if error is not None and _TOO_LARGE.search(error_text(error)):
         remedy = "" if on_meta else ", or add --meta"
         raise InputError(f"A tensor in this run is too large. Choose smaller sizes{remedy}.")
     recording = recorder.recording()
     needs_values = error is not None and on_meta and bool(_WANTS_VALUES.search(str(error)))
-    if error is not None:
-        findings = recording.findings
-        if needs_values:
-            findings = tuple(finding for finding in findings if finding.severity != "error")
-        if not any(finding.severity == "error" for finding in findings):
-            findings += (_stop_for_values(error) if needs_values else unexplained(error),)
-        recording = replace(recording, findings=findings)
+    if error is not None and (needs_values or not recording.has_raised):
+        others = (finding for finding in recording.findings if finding.severity != "error")
+        last = _stop_for_values(error) if needs_values else unexplained(error)
+        recording = replace(recording, findings=(*others, last))
     notes = target.notes
     if on_meta and any(map(_is_sdpa, recording.steps)):
         notes += (UNFUSED_SDPA,)
+    if "NoneType" in str(error) and (names := ", ".join(target.left_out)):
+        notes += (f'Left as None: {names}. Give one as in --input "NAME=int: batch seq".',)
     if backward and error is None and not recorder.has_backward:
         notes += ("There is no backward pass: nothing that it returns has a gradient.",)
-    return TargetTrace(target.title, target.inputs, notes, recording, needs_values, recorder)
+    return TargetTrace(target.title, target.inputs, notes, recording, recorder, needs_values)
 
 
 def _is_sdpa(step: Step) -> bool:

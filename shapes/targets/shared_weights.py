@@ -39,42 +39,66 @@ _PARTS = {"qkv": ("q", "k", "v"), "gate_up": ("gate", "up")}
 class _Weight:
     name: str
     tensor: Tensor  # shares the module's memory
-    holder: type  # the kind of module that it is in
+    holder: nn.Module
     purpose: str
+    layer: tuple[int, ...]  # and its expert
 
     @property
     def place(self) -> Hashable:
         """Its layer, and whether it is a bias."""
-        numbers = tuple(part for part in self.name.split(".") if part.isdigit())
-        return numbers, bool(re.search(r"(^|[._])(bias|b)($|_)", self.name))
+        return self.layer, bool(re.search(r"(^|[._])(bias|b)($|_)", self.name))
 
     @property
     def kind(self) -> Hashable:
         return self.place, tuple(sorted(size for size in self.tensor.shape if size != 1))
 
 
+Key = Callable[[_Weight], Hashable]
+
+
 @torch.no_grad()
 def share_weights(mine: nn.Module, reference: nn.Module) -> list[str]:
     """Copy what can be matched into `mine`, and say what was done."""
     own, theirs = _weights(mine), _weights(reference)
-    own, theirs = list(_split(own, theirs)), list(_split(theirs, own))
+    for take_apart in (_unstacked, _split):
+        own, theirs = list(take_apart(own, theirs)), list(take_apart(theirs, own))
     pairs: list[tuple[_Weight, _Weight]] = []
-    keys: tuple[Callable[[_Weight], Hashable], ...] = (
+    holders: dict[nn.Module, nn.Module] = {}  # for each of mine, the one that it has a weight of
+    by_name: tuple[Key, ...] = (
         lambda w: (w.name, w.purpose, w.kind),
         lambda w: (w.purpose, w.kind) if w.purpose else w,
         lambda w: (*w.name.split(".")[-2:], w.purpose, w.kind),
-        lambda w: w.kind,
     )
-    for key in keys:
-        found = list(_without_doubt(own, theirs, key))
-        pairs += found
-        own = [w for w in own if all(w is not each for each, _ in found)]
-        theirs = [w for w in theirs if all(w is not each for _, each in found)]
-    _copy(pairs)
+    by_shape: tuple[Key, ...] = (
+        lambda w: w.kind,
+        lambda w: (type(w.holder).__name__, w.place, w.tensor.shape),
+        lambda w: (holders.get(w.holder, w.holder), w.kind),  # a bias goes with its matrix
+    )
+    varied = 0
+    for key in (*by_name, *by_shape, *by_shape):
+        for ours, others in _without_doubt(own, theirs, key):
+            found = [pair for pair in zip(ours, others, strict=False) if _fits(*pair)]
+            if found and len(others) == 1:
+                holders[ours[0].holder] = others[0].holder
+                varied += key in by_name and _vary_if_constant(others[0].tensor)
+            pairs += found
+        taken = {weight for pair in pairs for weight in pair}
+        own, theirs = ([w for w in side if w not in taken] for side in (own, theirs))
+    guessed = _copy(pairs)
     copied = {weight.tensor.data_ptr() for pair in pairs for weight in pair}  # tied ones too
     notes = [f"Yours was given {plural(len(pairs), 'weight')} of the reference."] if pairs else []
+    if varied:
+        notes.append(f"In {varied} of them all entries were equal, so both got random ones.")
     if fused := _names([w for pair in pairs for w in pair if w.tensor._base is not None]):
         notes.append(f"Taken to hold their parts one after another: {fused}.")
+    if square := _names(guessed):
+        notes.append(f"Square, so only guessed to need no transpose: {square}.")
+    last = {ours.tensor.data_ptr(): other.tensor for ours, other in pairs}
+    replaced = [(w, other.tensor, last[w.tensor.data_ptr()]) for w, other in pairs]
+    if tied := _names(
+        [w for w, one, other in replaced if one is not other and not one.equal(other)]
+    ):
+        notes.append(f"Tied to another weight in yours, but not in the reference: {tied}.")
     for who, left in (("yours", own), ("the reference", theirs)):
         if names := _names([w for w in left if w.tensor.data_ptr() not in copied]):
             notes.append(f"Could not be matched by name or shape, in {who}: {names}.")
@@ -87,9 +111,31 @@ def _weights(module: nn.Module) -> list[_Weight]:
     for path, holder in module.named_modules(remove_duplicate=False):
         statistics = (each for each in holder.named_buffers(recurse=False) if "running_" in each[0])
         for name, tensor in (*holder.named_parameters(recurse=False), *statistics):
+            if 0 in tensor.data.stride():  # made by `expand`, so that it cannot be written to
+                tensor.data = tensor.data.contiguous()
             whole = f"{path}.{name}".lstrip(".")
-            found.append(_Weight(whole, tensor.data, type(holder), _purpose(whole)))
-    return found
+            found.append(_Weight(whole, tensor.data, holder, _purpose(whole), _layer(module, path)))
+    peers = defaultdict(set)
+    for weight in found:
+        peers[type(weight.holder), weight.kind].add(weight.purpose)
+
+    def is_in_doubt(weight: _Weight) -> bool:
+        """With more norms, or none before attention, the one after it is not that of the MLP."""
+        purposes = peers[type(weight.holder), weight.kind]
+        return weight.purpose == "second norm" and ("" in purposes or "first norm" not in purposes)
+
+    return [replace(weight, purpose="") if is_in_doubt(weight) else weight for weight in found]
+
+
+def _layer(module: nn.Module, path: str) -> tuple[int, ...]:
+    """The numbers in a path, but for those of unlike steps, as in `Sequential(Linear, GELU)`."""
+    numbers: list[int] = []
+    for part in filter(None, path.split(".")):
+        is_mixed = len({type(child) for child in module.children()}) > 1
+        module = module.get_submodule(part)
+        if part.isdigit() and not (is_mixed and (numbers or not [*module.children()])):
+            numbers.append(int(part))
+    return tuple(numbers)
 
 
 def _purpose(name: str) -> str:
@@ -100,6 +146,20 @@ def _purpose(name: str) -> str:
     return ""
 
 
+def _unstacked(weights: list[_Weight], others: list[_Weight]) -> Iterator[_Weight]:
+    """The matrices of all experts in one tensor as one each, where the other module lists them."""
+    listed = {other.layer for other in others}
+    whole = {(other.layer, other.tensor.dim()) for other in others}
+    for weight in weights:
+        count = len(weight.tensor) if weight.tensor.dim() == 3 else 0
+        layers = [(*weight.layer, number) for number in range(count)]
+        if count > 1 and listed.issuperset(layers) and (weight.layer, 3) not in whole:
+            for layer, matrix in zip(layers, weight.tensor, strict=True):
+                yield replace(weight, tensor=matrix, layer=layer)
+        else:
+            yield weight
+
+
 def _split(weights: list[_Weight], others: list[_Weight]) -> Iterator[_Weight]:
     """A fused weight as its parts, where the other module has those."""
     for weight in weights:
@@ -108,26 +168,27 @@ def _split(weights: list[_Weight], others: list[_Weight]) -> Iterator[_Weight]:
             for purpose in _PARTS.get(weight.purpose, ())
             for other in others
             if other.purpose == purpose and other.place == weight.place
+            if other.tensor.dim() == weight.tensor.dim()
+            and "Norm" not in type(other.holder).__name__
         ]
-        sizes = _sizes_of_parts(weight.tensor, [part.tensor for part in parts]) if parts else None
-        if sizes is None:
-            yield weight
-            continue
-        for part, piece in zip(parts, weight.tensor.split(sizes[1], sizes[0]), strict=True):
-            yield replace(weight, tensor=piece, purpose=part.purpose)
+        yield from _pieces(weight, parts) or [weight]
 
 
-def _sizes_of_parts(whole: Tensor, parts: list[Tensor]) -> tuple[int, list[int]] | None:
-    """Along the longest axis of the whole."""
-    axis = max(range(whole.dim()), key=whole.size, default=0)
-    rest = whole.numel() // whole.size(axis) if whole.dim() else 1
-    sizes = [part.numel() // rest for part in parts]
-    return (axis, sizes) if whole.dim() and sum(sizes) == whole.size(axis) else None
+def _pieces(weight: _Weight, parts: list[_Weight]) -> list[_Weight]:
+    """Cut along the first axis that gives them the shapes of the parts."""
+    for axis, size in enumerate(weight.tensor.shape):
+        sizes = [part.tensor.numel() * size // max(weight.tensor.numel(), 1) for part in parts]
+        if parts and sum(sizes) == size:
+            cut = zip(parts, weight.tensor.split(sizes, axis), strict=True)
+            pieces = [replace(weight, tensor=piece, purpose=part.purpose) for part, piece in cut]
+            if all(map(_fits, pieces, parts)):
+                return pieces
+    return []
 
 
 def _without_doubt(
-    own: list[_Weight], theirs: list[_Weight], key: Callable[[_Weight], Hashable]
-) -> Iterator[tuple[_Weight, _Weight]]:
+    own: list[_Weight], theirs: list[_Weight], key: Key
+) -> Iterator[tuple[list[_Weight], list[_Weight]]]:
     groups: dict[Hashable, tuple[list[_Weight], list[_Weight]]] = defaultdict(lambda: ([], []))
     for side, weights in enumerate((own, theirs)):
         for weight in weights:
@@ -136,27 +197,48 @@ def _without_doubt(
         # Among equal ones, such as the gains of new norms or tied weights, any will do.
         are_equal = all(other.tensor.equal(others[0].tensor) for other in others[1:])
         if others and are_equal and len(mine) <= len(others):
-            yield from zip(mine, others, strict=False)
+            yield mine, others
 
 
-def _copy(pairs: list[tuple[_Weight, _Weight]]) -> None:
-    """A square matrix is turned if the others are that come from the same kinds of module."""
+def _fits(own: _Weight, theirs: _Weight) -> bool:
+    """As it is, or with its last two axes swapped."""
+    shape = tuple(theirs.tensor.squeeze().shape)
+    return own.tensor.squeeze().shape in (shape, shape[:-2] + shape[-2:][::-1])
+
+
+def _vary_if_constant(tensor: Tensor) -> bool:
+    """A new norm's gain of 1, or a bias of 0, would hide a bug in how it is used."""
+    if not (tensor.is_floating_point() and tensor.numel() > 1 and tensor.min() == tensor.max()):
+        return False
+    tensor += torch.empty_like(tensor).uniform_(-0.2, 0.2)
+    return True
+
+
+def _copy(pairs: list[tuple[_Weight, _Weight]]) -> list[_Weight]:
+    """A square matrix is turned if the others are that come from the same kinds of module.
+
+    Returns those for which there are no others to go by.
+    """
 
     def is_turned(own: _Weight, theirs: _Weight) -> bool:
         return own.tensor.squeeze().shape != theirs.tensor.squeeze().shape
 
-    turned = {(own.holder, theirs.holder) for own, theirs in pairs if is_turned(own, theirs)}
-    turned_sources = {theirs.holder for own, theirs in pairs if is_turned(own, theirs)}
+    turned = {(type(own.holder), type(w.holder)) for own, w in pairs if is_turned(own, w)}
+    turned_sources = {source for _, source in turned}
+    known = {type(own.holder) for own, _ in pairs if len({*own.tensor.squeeze().shape}) > 1}
+    guessed = []
     for own, theirs in pairs:
         value = theirs.tensor.squeeze().to(own.tensor)
         is_square = value.dim() == 2 and value.size(0) == value.size(1)
-        is_alike = (own.holder, theirs.holder) in turned or (
-            own.holder is not theirs.holder and theirs.holder in turned_sources
-        )
-        if value.dim() == 2 and (is_alike if is_square else is_turned(own, theirs)):
-            value = value.T
-        if value.shape == own.tensor.squeeze().shape and not _is_rearranged(own.tensor, value):
+        holder, source = type(own.holder), type(theirs.holder)
+        is_alike = (holder, source) in turned or (holder is not source and source in turned_sources)
+        if is_alike if is_square else is_turned(own, theirs):
+            value = value.mT
+        elif is_square and holder not in known and (holder is nn.Linear) != (source is nn.Linear):
+            guessed.append(own)
+        if not _is_rearranged(own.tensor, value):
             own.tensor.copy_(value.reshape(own.tensor.shape))
+    return guessed
 
 
 def _is_rearranged(own: Tensor, theirs: Tensor) -> bool:

@@ -1,13 +1,10 @@
 """Choosing the sizes that the user did not give: small, consistent, and unlike each other."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count
 from math import isqrt
 
-from shapes.tracer.algebra.vocabulary import WIDTH_ROLES, Role, role_of
-
-_COUNTS_LAYERS = re.compile(r"(n|num)_?(hidden_)?(layers?|blocks?)|layers|depth")
+from shapes.tracer.algebra.vocabulary import COUNTS_LAYERS, WIDTH_ROLES, Role, role_of
 
 
 def choose_sizes(names: Iterable[str], given: Mapping[str, int]) -> dict[str, int]:
@@ -42,7 +39,7 @@ def sizes_for_tracer(
     """
     on_inputs = [name for names in inputs for name in names]
     # An axis that happens to be as long as the model is deep must not be named for that.
-    of_axes = [name for name in given if not _COUNTS_LAYERS.fullmatch(name)]
+    of_axes = [name for name in given if not COUNTS_LAYERS.fullmatch(name)]
     kept = {name: sizes[name] for name in on_inputs + of_axes}
     by_role = {role_of(name): size for name, size in kept.items()}
     for name, size in sizes.items():

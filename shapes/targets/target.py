@@ -26,9 +26,14 @@ class Target:
     creates_on_meta: bool = False  # the code's own new tensors must go there too
     unclaimed: tuple[str, ...] = ()  # sizes that can still name an axis inside, or are mistyped
     unused: frozenset[str] = frozenset()  # given with --arg, and perhaps meant for another target
+    left_out: tuple[str, ...] = ()  # optional parameters that may be tensors, and are None
     causal: bool = False  # promised by the model: no position of the output sees a later one
     padding: str | None = None  # the one of `tensors` that is 1 at tokens and 0 at padding
     settings: dict[str, Any] = field(default_factory=dict)  # its config's, for a port to share
+
+    @property
+    def is_hugging_face(self) -> bool:
+        return hasattr(self.module, "main_input_name")
 
     def __call__(self, *tensors: Tensor) -> Any:
         """Run it, with these in place of the first of `self.tensors`."""

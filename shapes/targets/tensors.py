@@ -75,6 +75,8 @@ def make(
             f"Choose smaller sizes{remedy}."
         )
     if wanted.dtype.is_floating_point or wanted.dtype.is_complex:
+        if device == "meta":  # where arithmetic would import torch's compiler, which takes seconds
+            return torch.empty(shape, dtype=wanted.dtype, device=device)
         # Weights are scaled down. Small activations would flatten every softmax, and hide bugs.
         is_data = n_ids and any(role_of(axis) in DATA_ROLES for axis in wanted.names)
         scale = 1 if is_data else max(shape, default=1) ** -0.5

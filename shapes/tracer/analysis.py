@@ -4,11 +4,13 @@ import warnings
 from collections.abc import Callable, Container, Mapping, Sequence
 
 from shapes.common.errors import InputError
+from shapes.common.garbage import collection_paused
 from shapes.tracer.algebra.axes import (
     DATA,
     PARAMETER,
     Axis,
     Birth,
+    Dim,
     Factor,
     Layout,
     dims_of,
@@ -22,7 +24,6 @@ from shapes.tracer.algebra.expr import Expr
 from shapes.tracer.algebra.naming import Names
 from shapes.tracer.algebra.space import Code, Space
 from shapes.tracer.algebra.vocabulary import WIDTH_ROLES, role_of
-from shapes.tracer.garbage import collection_paused
 from shapes.tracer.graph import Annotation, Op, Value
 from shapes.tracer.rules.table import rule_for
 from shapes.tracer.undeclared import MAKES_AN_INPUT, InputAxis, input_axes, take_for_data
@@ -63,6 +64,9 @@ class Analysis:
                 for written, size, unnamed in zip(axes, value.shape, value.axes, strict=True)
             )
             _read_n(value.axes)
+        # The dims that the names replaced would otherwise be offered to every kind of evidence.
+        used = {factor.dim for value in self._sources for factor in factors_of(value.axes)}
+        self.space.dims = [dim for dim in self.space.dims if dim in used or dim.born != "outside"]
 
     @collection_paused()
     def names(self) -> Names:
@@ -71,9 +75,11 @@ class Analysis:
                 self._find_input_axes()
         if self._start_sources() or self._ops_done < len(self.ops):
             self._names = None
+        space, stops = self.space, self._stops()
         for op in self.ops[self._ops_done :]:
-            self.space.op = op.index
-            self._annotate_up_to(op.index)
+            space.op = op.index
+            if op.index in stops:
+                self._annotate_up_to(op.index)
             self._apply_rule(op)
         self._ops_done = len(self.ops)
         self._annotate_up_to(len(self.ops))
@@ -81,6 +87,10 @@ class Analysis:
             self.space.code = self.read_code(self.space) if self.read_code else None
             self._names = infer_names(self.space)
         return self._names
+
+    def _stops(self) -> set[int]:
+        """The ops before which `_annotate_up_to` has something to do."""
+        return {annotation.before_op for annotation in self.annotations[self._annotations_done :]}
 
     def _find_input_axes(self) -> None:
         """Run the rules on trial, and then start again. See undeclared.py."""
@@ -154,12 +164,13 @@ class Analysis:
                 value.axes = layouts[i]
                 if value in self._input_axes:
                     self._name_input(value)
-                continue
-            value.axes = tuple(self.space.axis(size, "unknown") for size in value.shape)
-            if 0 < len(layouts) <= i:
+            elif 0 < len(layouts) <= i:  # not shown, so its dims need no place in the space
+                value.axes = tuple([(Factor(Dim(n, "unknown", op.index)),) for n in value.shape])
                 self.by_products.add(value)
-            elif value.shape:
-                self.without_rule[op.name] = None
+            else:
+                value.axes = tuple(self.space.axis(size, "unknown") for size in value.shape)
+                if value.shape:
+                    self.without_rule[op.name] = None
 
     def _annotate_up_to(self, index: int) -> None:
         while self._annotations_done < len(self.annotations):
@@ -242,9 +253,6 @@ def _fits(layout: Layout, shape: tuple[int, ...]) -> bool:
     if len(layout) != len(shape):
         return False
     for i, axis in enumerate(layout):
-        size = 1 if axis else -1
-        for factor in axis:
-            size *= factor.dim.size
-        if size != shape[i]:
+        if (axis[0].dim.size if len(axis) == 1 else size_of(axis) if axis else -1) != shape[i]:
             return False
     return True

@@ -2,10 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -16,10 +16,12 @@ from torch.overrides import enable_reentrant_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from shapes.tracer import symptoms
+from shapes.tracer.backward.nodes import next_number
 from shapes.tracer.backward.optimizers import Optimizers
 from shapes.tracer.backward.passes import BackwardOp, Passes, tensors_among
 from shapes.tracer.graph import Op, Signature, Site, Value
 from shapes.tracer.reading.watching import Watcher
+from shapes.tracer.results import Phase
 from shapes.tracer.signatures import is_composite, signature_of
 from shapes.tracer.stack import Stack
 from shapes.tracer.values import Values
@@ -27,6 +29,7 @@ from shapes.tracer.values import Values
 _EINSUM = Signature("einsum")
 _NO_KEYWORDS: dict[str, Any] = {}
 _PLAIN = frozenset({int, float, bool, str, type(None)})
+_NO_TENSORS = _PLAIN | {list}
 _BACKWARD_OPS_FOR_EACH_FORWARD = 4  # allowed, on top of the limit
 _MANY_OPS = 25_000  # about twice a forward pass of the largest Llama
 _GOES_ON = (
@@ -108,11 +111,12 @@ class Capture(TorchDispatchMode):
     ) -> Any:
         kwargs = kwargs or {}
         signature, composite, run = _kernels.get(id(func)) or _read_schema(func)
-        ops, stack = self.ops, self.stack
+        ops, stack, nodes = self.ops, self.stack, self.backward.nodes
         # On a thread of autograd's own, no Python frame is above this one.
         if self._skip is not None and self._skip(sys._getframe().f_back or sys._getframe()):
             return run(*args, **kwargs)
-        if len(ops) >= self._next_mark and not self.stopped_at_limit:
+        index, name = len(ops), signature.name
+        if index >= self._next_mark and not self.stopped_at_limit:
             self._pass_mark()
         if self.stopped_at_limit:
             return run(*args, **kwargs)
@@ -121,8 +125,8 @@ class Capture(TorchDispatchMode):
             with self, enable_reentrant_dispatch():
                 return func._op_dk(DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
-        nodes = self.backward.nodes
-        if signature.name != "detach":  # autograd's own comes before the node is complete
+        makes_nodes = next_number() != nodes.idle_at
+        if makes_nodes and name != "detach":  # autograd's own comes before the node is complete
             nodes.mark()
         if _backward_pass_id() != -1:
             return self._in_backward(signature, args, kwargs)
@@ -134,19 +138,18 @@ class Capture(TorchDispatchMode):
         inputs: list[Value] = []
         positional = self._describe(args, inputs)
         named = self._describe_named(kwargs, inputs) if kwargs else _NO_KEYWORDS
-        op = kernel = Op(len(ops), signature, positional, named, inputs, site)
-        if stepping:
-            op.phase = "optimizer"
+        phase: Phase = "optimizer" if stepping else "forward"
+        op = kernel = Op(index, signature, name, positional, named, inputs, site, phase)
         try:
             result = run(*args, **kwargs)
         except Exception as error:
             self.failed = (op, str(error).partition("\n")[0])
             raise
-        if op.name == "detach" and ops and ops[-1].site is site:
+        if name == "detach" and ops and ops[-1].site is site:
             # Autograd's own, which is no step of the user's.
             self._values.link(result, inputs[0])
             return result
-        tensors = [result] if type(result) is Tensor else _tensors_in(result)
+        tensors = (result,) if type(result) is Tensor else _tensors_in(result)
         for tensor in tensors:
             op.outputs.append(self._values.add(tensor, op))
         if einsum is None:
@@ -164,7 +167,8 @@ class Capture(TorchDispatchMode):
                 result, tensors = other, _tensors_in(other)
                 for tensor, value in zip(tensors, op.outputs, strict=True):
                     self._values.link(tensor, value)
-        nodes.after(kernel, tensors)
+        if makes_nodes:
+            nodes.after(kernel, tensors)
         return result
 
     def _in_backward(self, signature: Signature, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -174,7 +178,8 @@ class Capture(TorchDispatchMode):
             if self.known(tensor) is None:  # not a source: the forward pass has no use for it
                 self._values.add(tensor, None)
         positional, named = self._describe(args, inputs), self._describe_named(kwargs, inputs)
-        op = BackwardOp(len(self.ops), signature, positional, named, inputs)
+        index, name, unplaced = len(self.ops), signature.name, cast(Site, None)
+        op = BackwardOp(index, signature, name, positional, named, inputs, unplaced, "backward")
         result = signature.kernel(*args, **kwargs)
         if op.name == "detach":
             self._values.link(result, inputs[0])
@@ -205,15 +210,13 @@ class Capture(TorchDispatchMode):
         described: list[Any] = []
         for arg in args:
             kind = type(arg)
-            if kind in _PLAIN:
-                described.append(arg)
-            elif kind is list or (kind is not Tensor and isinstance(arg, (list, tuple))):
-                described.append(self._describe(arg, inputs))
-            elif kind is Tensor or isinstance(arg, Tensor):
-                inputs.append(value := self.known(arg) or self.value(arg))
-                described.append(value)
-            else:
-                described.append(None)
+            if kind is Tensor or (kind not in _NO_TENSORS and isinstance(arg, Tensor)):
+                inputs.append(arg := self.known(arg) or self.value(arg))
+            elif kind is list and _PLAIN.issuperset(map(type, arg)):
+                arg = arg[:]
+            elif kind not in _PLAIN:
+                arg = self._describe(arg, inputs) if isinstance(arg, (list, tuple)) else None
+            described.append(arg)
         return described
 
     def _describe_named(self, kwargs: dict[str, Any], inputs: list[Value]) -> dict[str, Any]:
@@ -226,7 +229,8 @@ class Capture(TorchDispatchMode):
         op: Op | None = names.get("<op>")  # noted on the frame, which lasts just as long
         if op is None or not self.ops or op is not self.ops[-1]:
             operands = [self.value(tensor) for tensor in names["operands"]]
-            op = names["<op>"] = Op(len(self.ops), _EINSUM, [names["equation"]], {}, operands, site)
+            op = Op(len(self.ops), _EINSUM, "einsum", [names["equation"]], {}, operands, site)
+            names["<op>"] = op
             self.ops.append(op)
         part.index = op.index
         op.parts = [*(op.parts or ()), part]
@@ -252,7 +256,7 @@ def _read_schema(func: Any) -> _Kernel:
     return kernel
 
 
-def _tensors_in(result: Any) -> list[Tensor]:
+def _tensors_in(result: Any) -> Sequence[Tensor]:
     if isinstance(result, Tensor):
         return [result]
     return [t for t in result if isinstance(t, Tensor)] if isinstance(result, (list, tuple)) else []

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from types import CodeType
 
-from shapes.common.source import Source, Span, called_name, source_of
+from shapes.common.source import Span, called_name, expression_at, span_at
 from shapes.tracer.algebra import axes as algebra
 from shapes.tracer.algebra.legend import Legend
 from shapes.tracer.algebra.naming import Names
 from shapes.tracer.algebra.space import Dims
-from shapes.tracer.graph import Site, Value
+from shapes.tracer.graph import Value, dtype_name
 from shapes.tracer.results import Axis, Coverage, Naming, Output, Step
 
 _UNKNOWN = "nothing that you declared, that the code says or that the run did gives it a name"
+
+_written: dict[tuple[int, int], tuple[Span, str]] = {}
 
 
 class Described:
@@ -19,9 +22,8 @@ class Described:
 
     def __init__(self, names: Names) -> None:
         self.names, self.legend = names, Legend(names)
-        self._axes: dict[algebra.Dim | Dims, Axis] = {}
-        self._sources: dict[str, Source] = {}
-        self._called: dict[tuple[int, int], tuple[Span, str]] = {}
+        self._classes: dict[algebra.Dim | Dims, Axis] = {}
+        self._axes: dict[algebra.Axis, Axis] = {}
         self._layouts: dict[algebra.Layout, tuple[tuple[Axis, ...], tuple[str, ...]]] = {}
 
     def label(self, axis: algebra.Axis) -> str:
@@ -29,16 +31,8 @@ class Described:
 
     def output(self, value: Value) -> Output:
         axes, labels = self._layouts.get(value.axes) or self._layout(value.axes)
-        return Output(value.id, axes, labels, value.shape, value.dtype_name, value.storage.id)
-
-    def written(self, site: Site) -> tuple[Span, str]:
-        """The piece of source that ran, and the function that it calls."""
-        key = (id(site.code), site.offset)
-        if (known := self._called.get(key)) is None:
-            span, file = site.span, site.call.file
-            source = self._sources.get(file) or self._sources.setdefault(file, source_of(file))
-            known = self._called[key] = span, called_name(source.expression(span))
-        return known
+        dtype = dtype_name(value.dtype)
+        return Output(value.id, axes, labels, value.shape, dtype, value.storage.id)
 
     def namings(self) -> tuple[Naming, ...]:
         """Every reason for every name, the caller's names first."""
@@ -59,14 +53,15 @@ class Described:
                 yield Naming(text, factor.dim.size, _UNKNOWN, False, None)
 
     def _layout(self, layout: algebra.Layout) -> tuple[tuple[Axis, ...], tuple[str, ...]]:
-        axes = [
-            (self._axes.get(axis[0].dim) if len(axis) == 1 else None) or self._axis(axis)
-            for axis in layout
-        ]
-        if len({axis.name for axis in axes}) < len(axes):
-            sides = map(self.legend.label, layout, self.names.labels(layout))
-            axes = [Axis(a.name, label, *a[2:]) for a, label in zip(axes, sides, strict=True)]
-        known = self._layouts[layout] = tuple(axes), tuple([axis.label for axis in axes])
+        axes, texts, labels, seen = [], [], [], self._axes
+        for each in layout:
+            axes.append(axis := seen.get(each) or self._axis(each))
+            texts.append(axis.name)
+            labels.append(axis.label)
+        if len(set(texts)) + max(texts.count("1") - 1, 0) < len(texts):
+            labels = list(map(self.legend.label, layout, self.names.labels(layout)))
+            axes = [a._replace(label=label) for a, label in zip(axes, labels, strict=True)]
+        known = self._layouts[layout] = tuple(axes), tuple(labels)
         return known
 
     def _axis(self, axis: algebra.Axis) -> Axis:
@@ -75,12 +70,20 @@ class Described:
             key: algebra.Dim | Dims = dim.root
         else:
             key = algebra.dims_of(axis)
-        if known := self._axes.get(key):
-            return known
-        text, evidence = self.names.text(axis), (self.names.reason(axis) or ())[:2]
-        described = Axis(text, self.legend.label(axis, text), algebra.size_of(axis), *evidence)
-        self._axes[key] = described
-        return described
+        if (known := self._classes.get(key)) is None:
+            text, reason = self.names.text(axis), self.names.reason(axis)
+            label, size = self.legend.label(axis, text), algebra.size_of(axis)
+            known = self._classes[key] = Axis(text, label, size, *(reason or ())[:2])
+        self._axes[axis] = known
+        return known
+
+
+def written_at(code: CodeType, offset: int) -> tuple[Span, str]:
+    """The piece of source that an instruction runs, and the function that it calls."""
+    if (known := _written.get((id(code), offset))) is None:  # span_at keeps the code, and its id
+        known = span_at(code, offset), called_name(expression_at(code, offset))
+        _written[id(code), offset] = known
+    return known
 
 
 def coverage_of(steps: Sequence[Step], without_rule: Sequence[str], stopped: bool) -> Coverage:

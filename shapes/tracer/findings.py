@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from shapes.common.errors import unknown_name
+from shapes.common.errors import error_text, unknown_name
 from shapes.common.frames import raised_at
 from shapes.common.source import Location, line_at, quoted_line
 from shapes.tracer.checks.table import CHECKS, Check, Complaint, NamedRun
@@ -141,8 +141,7 @@ def _is_ignored(mistake: _Mistake, ignore: frozenset[str]) -> bool:
 def unexplained(error: BaseException) -> Finding:
     """The finding for an error of which the tracer has nothing more to say."""
     locations = raised_at(error)[:1]
-    what = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return Finding("raised", "error", _message(what, locations, (), ""), locations)
+    return Finding("raised", "error", _message(error_text(error), locations, (), ""), locations)
 
 
 def _finding(mistake: _Mistake) -> Finding:

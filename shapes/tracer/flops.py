@@ -6,7 +6,7 @@ CPU and grouped matmuls, are counted in the same way.
 """
 
 from collections.abc import Callable, Iterable
-from math import prod
+from itertools import repeat
 from typing import NamedTuple
 
 from shapes.tracer.graph import Op, Value
@@ -30,9 +30,12 @@ def flop_products(kernel: Op) -> Iterable[Product]:
 
 
 def count_flops(kernel: Op) -> int:
-    if not (products := flop_products(kernel)):
-        return 0
-    return sum([times * prod([v.shape[i] for v, i in extents]) for times, extents in products])
+    total = 0
+    for flops, extents in flop_products(kernel):
+        for value, i in extents:
+            flops *= value.shape[i]
+        total += flops
+    return total
 
 
 def _counts(*names: str) -> Callable[[Counter], Counter]:
@@ -44,7 +47,7 @@ def _counts(*names: str) -> Callable[[Counter], Counter]:
 
 
 def _axes(value: Value, start: int = 0, stop: int | None = None) -> tuple[Extent, ...]:
-    return tuple([(value, i) for i in range(len(value.shape))[start:stop]])
+    return tuple(zip(repeat(value), range(len(value.shape))[start:stop]))
 
 
 @_counts("mm", "bmm", "mv", "dot", "vdot", "_int_mm", "_scaled_mm")

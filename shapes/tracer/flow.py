@@ -28,6 +28,10 @@ def is_elementwise(op: Op) -> bool:
     return op.signature.is_pointwise or (rule is not None and rule.axes in (elementwise, copy))
 
 
+def keeps_axes(op: Op) -> bool:
+    return is_elementwise(op) or op.name == "_to_copy"
+
+
 def is_light(op: Op) -> bool:
     """It mixes nothing along an axis."""
     return only_moves(op) or is_elementwise(op)
@@ -71,7 +75,7 @@ def as_written(op: Op, value: Value) -> Value:
 
 def last_move(value: Value) -> Op | None:
     """The view with which the user put the axes of `value` where they are."""
-    op = origin(value, lambda op: is_elementwise(op) or op.name == "_to_copy").op
+    op = origin(value, keeps_axes).op
     if op is None or not is_view(op):
         return None
     before = as_written(op, op.inputs[0]).op
@@ -80,7 +84,7 @@ def last_move(value: Value) -> Op | None:
 
 def dropping_reduction(value: Value) -> Op | None:
     """The reduction without keepdim that gave `value` its axes."""
-    op = origin(value, lambda op: is_elementwise(op) or op.name == "_to_copy").op
+    op = origin(value, keeps_axes).op
     return op if op and is_reduction(op) and len(op.shape) < len(op.source) else None
 
 
@@ -92,7 +96,7 @@ def blocks(op: Op) -> bool:
             is_literal = maker is not None and maker.name == "lift_fresh"  # its value is unseen
             if maker and (blocks(maker) or (is_literal and op.name in ("where", "masked_fill"))):
                 return True
-        elif isinstance(arg, int | float) and arg <= BLOCKED:
+        elif type(arg) in (int, float) and arg <= BLOCKED:
             return True
     return False
 
@@ -102,17 +106,19 @@ def scores_or_mask(softmax: Op) -> Value | None:
     return fused_mask(softmax) if softmax.name in FUSED_ATTENTION else softmax.inputs[0]
 
 
+def _on_the_way_to(softmax: Op) -> Iterator[Op]:
+    if start := scores_or_mask(softmax):
+        yield from upstream(start, lambda op: is_light(op) or op.name == "baddbmm")
+
+
 def masking_op(softmax: Op) -> Op | None:
     """The op that masked the scores of `softmax`."""
-    start = scores_or_mask(softmax)
-    earlier = upstream(start, lambda op: is_light(op) or op.name == "baddbmm") if start else ()
-    return next(filter(blocks, earlier), None)
+    return next(filter(blocks, _on_the_way_to(softmax)), None)
 
 
 def mask_maker(softmax: Op) -> Op | None:
     """The op that gave the mask its pattern: a triangle, a comparison, or a cut from a table."""
-    start = scores_or_mask(softmax)
-    for op in upstream(start, lambda op: is_light(op) or op.name == "baddbmm") if start else ():
+    for op in _on_the_way_to(softmax):
         is_comparison = op.name in ("lt", "le", "gt", "ge") and len(op.inputs) == 2
         is_cut = op.name == "slice" and op.shape != op.inputs[0].shape
         if op.name in ("tril", "triu") or is_comparison or is_cut:

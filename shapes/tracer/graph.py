@@ -2,36 +2,41 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from types import CodeType
 from typing import TYPE_CHECKING, Any, Literal
 
 from shapes.common.source import Location, Span, span_at
-from shapes.tracer.algebra.axes import Axis, Layout
+from shapes.tracer.algebra.axes import Axis, Entity, Layout
 from shapes.tracer.results import Call, Phase
 
 if TYPE_CHECKING:
     import torch
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(Entity):
     """What an op's schema says."""
 
     name: str  # without overload or in-place mark: `add` for aten.add_.Tensor
     overload: str = ""
-    parameters: Mapping[str, tuple[int, Any]] = field(default_factory=dict)  # position, default
+    parameters: Mapping[str, tuple[int, Any]] = {}  # position, default
     is_view: bool = False
     is_pointwise: bool = False
     in_place: bool = False
     writes: bool = False  # into a tensor that it is given: in place, or through `out=`
     kernel: Any = None  # the op itself, to run it again
+    title: str = ""  # without the marks of torch's kernels: `layer_norm` for native_layer_norm
+
+    def __post_init__(self) -> None:
+        plain = re.sub(r"^_?(unsafe_|safe_|native_|fused_)?|_forward$", "", self.name)
+        self.title = _TITLES.get(self.name, plain)
+        if self.name.startswith("_scaled_dot_product"):
+            self.title = "scaled_dot_product_attention"
 
 
-@dataclass(slots=True, eq=False)
-class Site:
+class Site(Entity, gc=False):
     """One run of one instruction of the user's code."""
 
     call: Call
@@ -56,53 +61,26 @@ class Site:
         return span_at(self.code, self.offset)
 
 
-class Storage:
+class Storage(Entity):
     """Memory, which views share."""
 
-    __slots__ = ("id", "writes")
-
-    def __init__(self, id: int) -> None:
-        self.id = id
-        self.writes: list[Op] = []  # in place, through any view of it
+    id: int
+    writes: "list[Op] | tuple[()]" = ()  # in place, through any view of it
 
 
-class Value:
+class Value(Entity):
     """A tensor at one moment. An in-place op makes a new one."""
 
-    __slots__ = (
-        "axes",
-        "dtype",
-        "id",
-        "kind",
-        "offset",
-        "op",
-        "shape",
-        "storage",
-        "strides",
-        "uses",
-    )
-
-    def __init__(
-        self,
-        id: int,
-        shape: tuple[int, ...],
-        strides: tuple[int, ...],
-        offset: int,
-        dtype: "torch.dtype",
-        kind: Literal["bool", "int", "float", "weight"],
-        storage: Storage,
-        op: "Op | None",
-    ) -> None:
-        self.id = id
-        self.shape = shape
-        self.strides = strides
-        self.offset = offset  # in its storage, in elements
-        self.dtype = dtype
-        self.kind = kind
-        self.storage = storage
-        self.op = op  # None for a tensor made before the trace
-        self.axes: Layout = ()
-        self.uses: list[Op] = []
+    id: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int  # in its storage, in elements
+    dtype: "torch.dtype"
+    kind: Literal["bool", "int", "float", "weight"]
+    storage: Storage
+    op: "Op | None"  # None for a tensor made before the trace
+    axes: Layout = ()
+    uses: "list[Op]" = []
 
     @property
     def nbytes(self) -> int:
@@ -110,16 +88,11 @@ class Value:
 
     @property
     def dtype_name(self) -> str:
-        return _dtype_name(self.dtype)
+        return dtype_name(self.dtype)
 
     @property
     def is_contiguous(self) -> bool:
-        expected = 1
-        for size, stride in zip(reversed(self.shape), reversed(self.strides), strict=False):
-            if size != 1 and stride != expected:
-                return 0 in self.shape
-            expected *= size
-        return True
+        return _is_contiguous(self.shape, self.strides)
 
     def writes_before(self, index: int) -> list["Op"]:
         """The ops that may have changed its entries between its making and the op at `index`."""
@@ -140,47 +113,22 @@ class Value:
         return self.offset * self.dtype.itemsize, (self.offset + last + 1) * self.dtype.itemsize
 
 
-class Op:
+class Op(Entity):
     """One call into torch. Tensors among its arguments are Values."""
 
-    __slots__ = (
-        "args",
-        "batched",
-        "index",
-        "inputs",
-        "kwargs",
-        "name",
-        "outputs",
-        "parts",
-        "phase",
-        "signature",
-        "site",
-        "summed",
-        "symptom",
-    )
-
-    def __init__(
-        self,
-        index: int,
-        signature: Signature,
-        args: list[Any],
-        kwargs: dict[str, Any],
-        inputs: list[Value],
-        site: Site,
-    ) -> None:
-        self.index = index
-        self.signature = signature
-        self.name = signature.name
-        self.args = args
-        self.kwargs = kwargs
-        self.inputs = inputs
-        self.site = site
-        self.outputs: list[Value] = []
-        self.parts: list[Op] | None = None  # the kernels that an einsum ran
-        self.phase: Phase = "forward"
-        self.symptom: str | None = None  # what a look at the real numbers showed
-        self.summed: Layout = ()  # these two are filled in by the op's rule
-        self.batched: Layout = ()
+    index: int
+    signature: Signature
+    name: str  # that of the signature
+    args: list[Any]
+    kwargs: dict[str, Any]
+    inputs: list[Value]
+    site: Site
+    phase: Phase = "forward"
+    outputs: list[Value] = []
+    parts: "list[Op] | None" = None  # the kernels that an einsum ran
+    symptom: str | None = None  # what a look at the real numbers showed
+    summed: Layout = ()  # these two are filled in by the op's rule
+    batched: Layout = ()
 
     def arg(self, name: str, default: Any = None) -> Any:
         """The argument that the schema calls `name`; `default` if this overload has none."""
@@ -204,8 +152,7 @@ class Op:
 
     @property
     def title(self) -> str:
-        """The name without the marks of torch's kernels: `layer_norm` for native_layer_norm."""
-        return _title(self.name)
+        return self.signature.title
 
     @property
     def source(self) -> Layout:
@@ -235,12 +182,15 @@ _TITLES = {"constant_pad_nd": "pad", "linalg_vector_norm": "norm", "lift_fresh":
 
 
 @lru_cache(maxsize=64)
-def _dtype_name(dtype: "torch.dtype") -> str:
+def dtype_name(dtype: "torch.dtype") -> str:
     return str(dtype).removeprefix("torch.")
 
 
 @lru_cache(maxsize=1024)
-def _title(name: str) -> str:
-    if name.startswith("_scaled_dot_product"):
-        return "scaled_dot_product_attention"
-    return _TITLES.get(name) or re.sub(r"^_?(unsafe_|safe_|native_|fused_)?|_forward$", "", name)
+def _is_contiguous(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    expected = 1
+    for size, stride in zip(reversed(shape), reversed(strides), strict=False):
+        if size != 1 and stride != expected:
+            return 0 in shape
+        expected *= size
+    return True

@@ -1,24 +1,18 @@
 """The tracer's front door: record a block, then ask about it."""
 
-import re
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import is_dataclass
 from functools import partial
-from inspect import getattr_static
 from numbers import Integral
-from types import CodeType, FrameType, TracebackType
+from types import TracebackType
 from typing import Any, Self
 
-import torch
 from torch import Tensor
 
 from shapes.common.errors import InputError
-from shapes.common.source import refresh
-from shapes.tracer.algebra.vocabulary import role_of
-from shapes.tracer.annotations import written_axes
+from shapes.common.garbage import collection_paused, collection_slowed
 from shapes.tracer.backward.axes import AnalysisWithBackward
 from shapes.tracer.capture import Capture, Observer, Skip
 from shapes.tracer.checks.table import NamedRun
@@ -31,17 +25,15 @@ from shapes.tracer.eager import compile_paused
 from shapes.tracer.explain.causes import explain
 from shapes.tracer.explain.failure import Explanation, find_failure
 from shapes.tracer.findings import checks_named, collect
-from shapes.tracer.garbage import collection_paused, collection_slowed
-from shapes.tracer.graph import Annotation, Op, Value
+from shapes.tracer.graph import Op, Value
 from shapes.tracer.reading.mentions import Mentions
 from shapes.tracer.results import Call, Naming, Recording
 from shapes.tracer.stack import Stack
+from shapes.tracer.stated import Stated
 from shapes.tracer.steps import build_steps
 
 OP_LIMIT = 200_000
 _TORCH_ERRORS = (RuntimeError, IndexError, ValueError, AssertionError, TypeError)
-
-_annotations: dict[int, tuple[CodeType, dict[str, str]]] = {}  # by id, as in stack.py
 
 
 class Recorder:
@@ -65,7 +57,6 @@ class Recorder:
         self._analysis.read_code = partial(Mentions, capture.watcher)
         self._analysis.module_state = capture.watcher.held
         self._reads_configs = not sizes
-        self._annotated: set[int] = set()  # calls inside a function whose signature gave names
         self._recording: tuple[int, Recording] | None = None
         self._calls: list[Call] | None = None
         self._entered = ExitStack()
@@ -84,8 +75,8 @@ class Recorder:
     def __enter__(self) -> Self:
         if self._calls is not None:
             raise InputError("A trace records one block. Make a new one for the next.")
-        watcher = self._capture.watcher
-        stack = Stack(sys._getframe(1), self._read_signature, self._read_config, watcher.at)
+        stated = Stated(self._capture, self._analysis.annotations, self._reads_configs)
+        stack = Stack(sys._getframe(1), stated)
         self._calls = stack.calls
         self._entered.enter_context(collection_slowed())
         self._entered.enter_context(compile_paused())
@@ -192,48 +183,6 @@ class Recorder:
         if failure is not None:
             self._error, self._recording = explain(self.run(), failure), None
             error.add_note(f"shapes: {self.recording().findings[-1].message}")
-
-    def _read_signature(self, frame: FrameType, call: Call) -> None:
-        is_helper = call.parent in self._annotated
-        if is_helper:
-            self._annotated.add(call.index)
-        code = frame.f_code
-        if id(code) not in _annotations:
-            refresh(code.co_filename)
-            _annotations[id(code)] = (code, written_axes(code, frame.f_globals))
-        if not (written := _annotations[id(code)][1]):
-            return
-        self._annotated.add(call.index)
-        count = code.co_argcount + code.co_kwonlyargcount
-        arguments = {name: frame.f_locals.get(name) for name in code.co_varnames[:count]}
-        axes = tuple(
-            (self._capture.value(tensor), text)
-            for name, text in written.items()
-            if isinstance(tensor := arguments[name], Tensor)
-        )
-        mentioned = " ".join(written.values())
-        sizes = {
-            name: size
-            for name, size in arguments.items()
-            if type(size) is int and size > 0 and _is_axis_name(name, mentioned)
-        }
-        self._analysis.annotations.append(
-            Annotation(len(self._capture.ops), axes, {} if is_helper else sizes, is_helper)
-        )
-
-    def _read_config(self, model: torch.nn.Module) -> None:
-        self._capture.watcher.model(model)
-        config = vars(model).get("config")
-        # Not hasattr: a dict that is read by attribute raises KeyError.
-        is_hugging_face = getattr_static(config, "model_type", None) is not None
-        if self._reads_configs and (is_hugging_face or is_dataclass(config)):
-            annotation = Annotation(len(self._capture.ops), (), config_sizes(config))
-            self._analysis.annotations.append(annotation)
-
-
-def _is_axis_name(name: str, annotations: str) -> bool:
-    is_usual = role_of(name) in ("heads", "kv_heads", "group", "head")
-    return is_usual or name in re.findall(r"\w+", annotations)
 
 
 def _checked(sizes: Any) -> dict[str, int]:

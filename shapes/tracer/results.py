@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from shapes.common.source import Location, Span
 
 Kind = Literal["math", "view", "copy"]
@@ -13,8 +15,7 @@ Role = Literal["", "gradient", "adds", "stores", "recomputes"]
 Severity = Literal["mistake", "warning", "error"]
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True, gc=False):
     """One run of a user's function."""
 
     index: int  # position in Recording.calls
@@ -50,7 +51,7 @@ class Naming(NamedTuple):
 
 
 class Output(NamedTuple):
-    """One tensor that a step returned."""
+    """One tensor that a step returned. No Struct, so that `asdict(step)` can be written as JSON."""
 
     id: int  # as in Step.operands
     axes: tuple[Axis, ...]
@@ -64,7 +65,7 @@ class Output(NamedTuple):
         return tuple([axis.name for axis in self.axes])
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # frozen, it would take six times as long to build
 class Step:
     """One operation as the user wrote it, however many kernels torch ran for it."""
 
@@ -133,3 +134,7 @@ class Recording:
     namings: tuple[Naming, ...] = ()
     legend: dict[str, str] = field(default_factory=dict)  # what each short name in a label means
     shortened: dict[str, str] = field(default_factory=dict)  # long axis names, in those short ones
+
+    @property
+    def has_raised(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)

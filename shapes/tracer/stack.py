@@ -7,15 +7,16 @@ call, so a call is the same one only while its instructions move forward or roun
 import dis
 import inspect
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
 from shapes.common.frames import folders_of, owner_of
 from shapes.common.source import Location
+from shapes.tracer.algebra.axes import Entity
+from shapes.tracer.construction import frames_from
 from shapes.tracer.graph import Site
 from shapes.tracer.results import Call
 
@@ -31,11 +32,11 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _HOOKS = ("__torch_function__", "__torch_dispatch__")
 
 
-@dataclass(frozen=True, slots=True)
-class _Code:
+class _Code(Entity):
     code: CodeType  # held so that its id stays its own
     kind: int
     loops: tuple[tuple[int, int], ...]
+    places: dict[int, tuple[int, bool]] = {}  # by offset: its line, and whether a loop holds it
 
     def loops_over(self, first: int, last: int) -> bool:
         return any(start <= first and last <= end for start, end in self.loops)
@@ -79,8 +80,7 @@ def _module_of(call: FrameType) -> Any:
     return (wrapper if wrapper and wrapper.f_code is _CALL_WRAPPER else call).f_locals["self"]
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Entity, gc=False):
     """A call that was on the stack at the last op."""
 
     frame: int
@@ -89,24 +89,25 @@ class _Open:
     offset: int
     call: Call
     callers: tuple[Location, ...]
+    next_mark: int
+
+
+class Listener(Protocol):
+    """`entered` and `moved` return the offset at which to be told again. Going back is told too."""
+
+    def entered(self, frame: FrameType, call: Call, called_at: int) -> int: ...
+
+    def moved(self, frame: FrameType, call: Call) -> int: ...
+
+    def met_model(self, model: torch.nn.Module, caller: Call | None, called_at: int) -> None: ...
 
 
 class Stack:
-    def __init__(
-        self,
-        entered: FrameType,
-        on_call: Callable[[FrameType, Call], None],
-        on_model: Callable[[torch.nn.Module], None],
-        on_move: Callable[[FrameType, Call], None],
-    ) -> None:
+    def __init__(self, entered: FrameType, listener: Listener) -> None:
         self.calls: list[Call] = []
         self.einsum: FrameType | None = None  # set by `site`; the caller takes it away
-        self._on_call, self._on_model, self._on_move = on_call, on_model, on_move
-        self._outside: set[tuple[int, int]] = set()
-        frame: FrameType | None = entered
-        while frame is not None:
-            self._outside.add((id(frame), id(frame.f_code)))
-            frame = frame.f_back
+        self._listener = listener
+        self._outside = {id(frame): id(frame.f_code) for frame in frames_from(entered)}
         self._open: list[_Open] = []
         self._paths: dict[int, tuple[weakref.ref[Any], str | None]] = {}
         self._last: Site | None = None
@@ -132,26 +133,31 @@ class Stack:
                 elif kind == EINSUM and self.einsum is None:
                     self.einsum = frame
             frame = caller
-        running = inline or frame
-        offset = running.f_lasti
+        offset = own_offset = frame.f_lasti
+        if inline is not None:
+            offset = inline.f_lasti
         this_frame = (id(frame), id(code), caller.f_lasti if caller else 0)
-        place = (offset, id(inline), id(modules[-1]) if modules else 0)
-        if self._last is None or this_frame != self._last_frame:
-            innermost = self._enter(frame)
+        place = (offset, id(inline) if inline else 0, id(modules[-1]) if modules else 0)
+        if this_frame != self._last_frame or self._last is None:
+            now = self._enter(frame)
         elif place == self._last_place:
             return self._last
-        elif frame.f_lasti > (innermost := self._open[-1]).offset:
-            innermost.offset = frame.f_lasti
-            self._on_move(frame, innermost.call)
+        elif own_offset > (now := self._open[-1]).offset:
+            now.offset = own_offset
+            if own_offset >= now.next_mark:
+                now.next_mark = self._listener.moved(frame, now.call)
         else:
-            innermost = self._enter(frame)
-        call, callers = innermost.call, innermost.callers
-        path = call.module
+            now = self._enter(frame)
+        path = now.call.module
         for module in modules:
-            path = self._path(module, path)
-        in_loop = inline is not None or (bool(code.loops) and code.loops_over(offset, offset))
-        line = running.f_lineno
-        site = Site(call, line, running.f_code, offset, path, in_library, in_loop, callers)
+            path = self._path(module, path, now)
+        if inline is not None:
+            running, line, in_loop = inline.f_code, inline.f_lineno, True
+        else:
+            if offset not in code.places:
+                code.places[offset] = frame.f_lineno, code.loops_over(offset, offset)
+            running, (line, in_loop) = code.code, code.places[offset]
+        site = Site(now.call, line, running, offset, path, in_library, in_loop, now.callers)
         self._last, self._last_frame, self._last_place = site, this_frame, place
         return site
 
@@ -163,66 +169,70 @@ class Stack:
 
     def _enter(self, innermost: FrameType) -> _Open:
         """Bring the open calls up to date with the real stack."""
-        frames = self._user_frames(innermost)
+        frames, opened = self._user_frames(innermost), self._open
         depth = 0
-        for known in self._open[: len(frames)]:
+        for known in opened[: len(frames)]:
             frame, code, modules = frames[depth]
-            offset = frame.f_lasti
-            same = known.frame == id(frame) and known.code is code
-            if not same or known.module != (id(modules[0]) if modules else 0):
+            if known.frame != id(frame) or known.code is not code:
                 break
-            if offset < known.offset and depth and not code.loops_over(offset, known.offset):
+            if known.module != (id(modules[-1]) if modules else 0):
+                break
+            offset = frame.f_lasti
+            is_back = offset < known.offset
+            if is_back and depth and not code.loops_over(offset, known.offset):
                 break
             depth += 1
             if offset != known.offset:
                 known.offset = offset
-                self._on_move(frame, known.call)
+                if is_back or offset >= known.next_mark:
+                    known.next_mark = self._listener.moved(frame, known.call)
                 break
-        del self._open[depth:]
+        del opened[depth:]
         for i in range(depth, len(frames)):
-            frame, code, modules = frames[i]
-            parent = self._open[-1].call if i else None
-            path = parent.module if parent else ""
-            for module in reversed(modules):
-                path = self._path(module, path)
-            call = Call(
-                len(self.calls),
-                parent.index if parent else None,
-                frames[i - 1][0].f_lineno if i else 0,
-                code.code.co_filename,
-                code.code.co_qualname,
-                code.code.co_firstlineno,
-                path,
-            )
-            self.calls.append(call)
-            module_id = id(modules[0]) if modules else 0
-            callers = (
-                (Location(parent.file, call.called_at), *self._open[-1].callers) if parent else ()
-            )
-            self._open.append(_Open(id(frame), code, module_id, frame.f_lasti, call, callers))
-            if i:
-                self._on_call(frame, call)
-            self._on_move(frame, call)
-        return self._open[-1]
+            self._begin(*frames[i], frames[i - 1][0].f_lineno if i else 0)
+        return opened[-1]
 
-    def _user_frames(self, innermost: FrameType) -> list[tuple[FrameType, _Code, list[Any]]]:
-        """Outermost first, each with the modules whose call led into it."""
-        frames: list[tuple[FrameType, _Code, list[Any]]] = []
-        frame: FrameType | None = innermost
+    def _begin(self, frame: FrameType, code: _Code, modules: tuple[Any, ...], line: int) -> None:
+        """A new call, which the innermost open one made at `line`."""
+        outer = self._open[-1] if self._open else None
+        if outer is None:
+            parent, path, called_at, callers = None, "", 0, tuple[Location, ...]()
+        else:
+            parent, path, called_at = outer.call.index, outer.call.module, outer.offset
+            callers = (Location(outer.call.file, line), *outer.callers)
+        for module in modules:
+            path = self._path(module, path, outer)
+        own = code.code
+        file, name, first_line = own.co_filename, own.co_qualname, own.co_firstlineno
+        call = Call(len(self.calls), parent, line, file, name, first_line, path)
+        self.calls.append(call)
+        next_mark = self._listener.entered(frame, call, called_at)
+        module = id(modules[-1]) if modules else 0
+        self._open.append(_Open(id(frame), code, module, frame.f_lasti, call, callers, next_mark))
+
+    def _user_frames(self, innermost: FrameType) -> list[tuple[FrameType, _Code, tuple[Any, ...]]]:
+        """Each with the modules whose call led into it. Both are outermost first."""
+        frames = []
+        modules: tuple[Any, ...] = ()
+        inner, inner_code, outside = innermost, describe_code(innermost.f_code), self._outside
+        frame = None if outside.get(id(inner)) == id(inner_code.code) else inner.f_back
         while frame is not None:
             code = _codes.get(id(frame.f_code)) or describe_code(frame.f_code)
-            if (kind := code.kind) <= WRAPPER or not frames:
-                is_outside = (id(frame), id(code.code)) in self._outside
-                if kind == USER or is_outside or not frames:
-                    frames.append((frame, code, []))
-                if is_outside:
-                    break
+            if (kind := code.kind) <= WRAPPER:
+                is_outside = outside.get(id(frame)) == id(code.code)
+                if kind == USER or is_outside:
+                    frames.append((inner, inner_code, modules))
+                    inner, inner_code, modules = frame, code, ()
+                    if is_outside:
+                        break
             elif kind == MODULE_CALL:
-                frames[-1][2].append(_module_of(frame))
+                modules = (_module_of(frame), *modules)
             frame = frame.f_back
-        return frames[::-1]
+        frames.append((inner, inner_code, modules))
+        frames.reverse()
+        return frames
 
-    def _path(self, module: torch.nn.Module, outer: str) -> str:
+    def _path(self, module: torch.nn.Module, outer: str, caller: _Open | None) -> str:
         """A module that is nobody's registered child counts as part of the one that called it."""
         known = self._paths.get(id(module))
         if known is not None and known[0]() is module:
@@ -231,5 +241,6 @@ class Stack:
             return outer
         for path, child in module.named_modules(prefix=outer):
             self._paths[id(child)] = (weakref.ref(child), None if child is module else path)
-        self._on_model(module)
+        call, offset = (caller.call, caller.offset) if caller else (None, 0)
+        self._listener.met_model(module, call, offset)
         return outer

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from heapq import merge
 from itertools import groupby
 from operator import attrgetter
@@ -10,7 +11,7 @@ from shapes.tracer.backward.grouping import backward_groups
 from shapes.tracer.backward.optimizers import Update
 from shapes.tracer.backward.passes import BackwardOp
 from shapes.tracer.copies import bytes_written, copied_inside, may_copy_uncounted
-from shapes.tracer.described import Described
+from shapes.tracer.described import Described, written_at
 from shapes.tracer.flops import count_flops
 from shapes.tracer.graph import Op, Site, Value
 from shapes.tracer.results import Kind, Step
@@ -20,7 +21,6 @@ _RANK: dict[Kind, int] = {"view": 0, "copy": 1, "math": 2}
 _SCALARS = ("lift_fresh", "scalar_tensor")  # such as the 0 of `x[mask] = 0`
 _ROOM_FOR_A_GRADIENT = ("new_empty_strided", "new_zeros", "zeros", "zeros_like")
 _PADDED_WITH_ZEROS = ("slice_backward", "select_backward", "diagonal_backward")
-_id_of = attrgetter("id")
 
 
 def build_steps(
@@ -43,7 +43,7 @@ def build_steps(
             step = replace(step, forward=None if under is None else places[under], role=first.role)
         else:
             places.append(len(steps))
-            if first.site in updates:
+            if updates and first.site in updates:
                 step = _as_update(step, updates[first.site], described)
         steps.append(step)
     return tuple(steps)
@@ -70,16 +70,18 @@ def _as_update(step: Step, update: Update, described: Described) -> Step:
     return replace(step, sums_over=(), batched_over=(), may_copy_more=False)
 
 
-def _each_time_round(ops: list[Op]) -> Iterator[list[Op]]:
+def _each_time_round(ops: list[Op]) -> list[list[Op]]:
     """A loop of one instruction looks like one long operation, but repeats its kernels."""
-    count = len(ops)
-    period = count
-    if count > 1 and (ops[0].site.in_loop or any(_kind_of(op) != "view" for op in ops)):
-        kernels = [op.name for op in ops]
-        repeats = (n for n in range(1, count // 2 + 1) if count % n == 0)
-        period = next((n for n in repeats if kernels[n:] == kernels[:-n]), count)
-    for start in range(0, count, period or 1):
-        yield ops[start : start + period]
+    count, period = len(ops), _period(tuple([op.name for op in ops]))
+    if period == count or not (ops[0].site.in_loop or any(_kind_of(op) != "view" for op in ops)):
+        return [ops] if ops else []
+    return [ops[start : start + period] for start in range(0, count, period)]
+
+
+@lru_cache(maxsize=256)
+def _period(kernels: tuple[str, ...]) -> int:
+    repeats = (n for n in range(1, len(kernels) // 2 + 1) if len(kernels) % n == 0)
+    return next((n for n in repeats if kernels[n:] == kernels[:-n]), len(kernels))
 
 
 def _kind_of(op: Op) -> Kind:
@@ -108,46 +110,46 @@ def _step(ops: Sequence[Op], described: Described, by_products: set[Value]) -> S
                     copied += copied_inside(part)
                     may_copy_more = may_copy_more or may_copy_uncounted(part)
                     flops += count_flops(part)
-        is_aside = op.name in _SCALARS or (
-            op.phase == "backward" and op.name in _ROOM_FOR_A_GRADIENT
-        )
-        if (rank := -1 if is_aside else _RANK[own] + bool(op.summed)) >= best:
-            main, kind, best = op, own, rank
+        rank = _RANK[own]
         if op.summed:
+            rank += 1
             summed = tuple(dict.fromkeys([*summed, *map(described.label, op.summed)]))
-        if op.summed and op.batched:
-            batched = tuple(dict.fromkeys([*batched, *_one_by_one(op, described)]))
+            if op.batched:
+                batched = tuple(dict.fromkeys([*batched, *_one_by_one(op, described)]))
+        if op.name in _SCALARS or (op.phase == "backward" and op.name in _ROOM_FOR_A_GRADIENT):
+            rank = -1
+        if rank >= best:
+            main, kind, best = op, own, rank
     operands, results = _ends(ops, by_products)
-    site = main.site
-    span, written_as = described.written(site)
+    ids, dtype, changes_dtype = [], results[0].dtype if results else None, False
+    for value in operands:
+        ids.append(value.id)
+        changes_dtype = changes_dtype or value.dtype is not dtype
+    site, output = main.site, described.output
+    span, written_as = written_at(site.code, site.offset)
     return Step(
         site.call.file,
         site.line,
-        main.title,
+        main.signature.title,
         kind,
-        tuple(map(described.output, results)),
+        (output(results[0]),) if len(results) == 1 else tuple(map(output, results)),
         copied,
         flops,
         summed,
         batched,
         site.call.index,
         site.module,
-        tuple(map(_id_of, operands)),
+        tuple(ids),
         span,
         written_as,
         main.phase,
         may_copy_more,
-        bool(results) and _changes_dtype(operands, results[0]),
+        changes_dtype and bool(results) and _changes_dtype(operands, results[0]),
     )
 
 
 def _changes_dtype(operands: Iterable[Value], result: Value) -> bool:
     """Masks and indices beside floats change nothing, and nor does a scalar beside a tensor."""
-    for value in operands:
-        if value.dtype is not result.dtype:
-            break
-    else:
-        return False
     dtypes = {value.dtype for value in operands if value.shape or not result.shape}
     floats = {dtype for dtype in dtypes if dtype.is_floating_point}
     return bool(dtypes) and (result.dtype not in dtypes or len(floats) > 1)
@@ -164,11 +166,14 @@ def _ends(ops: Sequence[Op], by_products: set[Value]) -> tuple[Iterable[Value], 
     """What the user put in and got back: the values that the step did not both make and use."""
     last = ops[-1]
     if len(ops) == 1:
+        if len(last.inputs) < 2 and len(last.outputs) == 1:
+            return last.inputs, last.outputs
         operands, results = dict.fromkeys(last.inputs), last.outputs
     else:
         operands, made = {}, []
         for op in ops:
-            operands.update(dict.fromkeys(op.inputs))
+            for value in op.inputs:
+                operands[value] = None
             made += op.outputs
         # Composite ops leave scraps, such as the bounds that one_hot checks.
         results = [v for v in made if v not in operands and (v.shape or v.op is last)]

@@ -29,7 +29,7 @@ def examine(op: Op, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) 
         return None
     if not _is_readable(args[0]):
         return None
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():  # and below autograd
         if op.name == "div":
             all_nan = args[1].isnan() | (args[1] == 0)
             return NAN_ROW if all_nan.any() else None

@@ -1,10 +1,8 @@
 """Which Value of the record each living tensor is. Every operand and result comes through here."""
 
-import weakref
-from collections.abc import Callable
-from functools import cache
 from itertools import count
-from typing import Any, Literal
+from typing import Any
+from weakref import WeakKeyDictionary, ref
 
 import torch
 from torch import Tensor, strided
@@ -13,58 +11,70 @@ from torch.nn.parameter import Parameter, is_lazy
 from shapes.tracer.graph import Op, Storage, Value
 
 _PLAIN_TYPES = (Tensor, Parameter)
+_KINDS = {
+    dtype: "float" if dtype.is_floating_point or dtype.is_complex else "int"
+    for dtype in vars(torch).values()
+    if isinstance(dtype, torch.dtype)
+} | {torch.bool: "bool"}
+
+
+class _Link(ref[Tensor]):
+    __slots__ = ("value",)
+
+    value: Value
 
 
 class Values:
     def __init__(self) -> None:
         self._ids = count()
-        self._storages: weakref.WeakKeyDictionary[Any, Storage] = weakref.WeakKeyDictionary()
-        self._by_id: dict[int, tuple[Callable[[], Tensor | None], Value]] = {}
+        self._storages: WeakKeyDictionary[Any, Storage] = WeakKeyDictionary()
+        self._links: dict[int, _Link] = {}  # by the tensor's id
+        self._shared: dict[tuple[int, ...], tuple[int, ...]] = {}  # a run has few shapes
 
     def known(self, tensor: Tensor) -> Value | None:
         """None if the run has not met `tensor`, or if its shape was changed out of our sight."""
-        entry = self._by_id.get(id(tensor))
-        if entry is None or entry[0]() is not tensor:
+        link = self._links.get(id(tensor))
+        if link is None or link() is not tensor:
             return None
-        value = entry[1]
+        value = link.value
         if value.strides and type(tensor) in _PLAIN_TYPES:
             return value if tensor.shape == value.shape else None
         return value if _shape_of(tensor) in (value.shape, None) else None
 
     def link(self, tensor: Tensor, value: Value) -> None:
         """Let another tensor stand for `value`."""
-        self._by_id[id(tensor)] = (weakref.ref(tensor), value)
+        link = self._links[id(tensor)] = _Link(tensor)
+        link.value = value
 
     def add(self, tensor: Tensor, op: Op | None) -> Value:
         """A new Value for a result of `op`, or for a tensor from before the trace."""
         if type(tensor) in _PLAIN_TYPES and not tensor.is_nested and tensor.layout is strided:
             shape, strides = tuple(tensor.shape), tensor.stride()
+            shape = self._shared.setdefault(shape, shape)
+            strides = self._shared.setdefault(strides, strides)
+            offset: Any = tensor.storage_offset()
         else:
             shape, strides = _unusual_layout(tensor, op)
-        number, offset = next(self._ids), int(tensor.storage_offset()) if strides else 0
-        dtype = tensor.dtype
-        kind: Any = _kind_of(dtype)
+            offset = int(tensor.storage_offset()) if strides else 0
+        number, dtype = next(self._ids), tensor.dtype
+        kind: Any = _KINDS[dtype]
         if op is None:
-            storage = self._outside_storage(tensor, number)
+            storage = Storage(number)
+            if _has_plain_storage(tensor):  # tensors from before the trace may share theirs
+                storage = self._storages.setdefault(tensor.untyped_storage(), storage)
             if kind != "bool" and isinstance(tensor, Parameter):
                 kind = "weight"
         elif op.signature.is_view and op.inputs:
             storage = op.inputs[0].storage
         elif op.signature.writes:
             storage = self._written_storage(tensor, op) or Storage(number)
+            storage.writes = storage.writes or []
             storage.writes.append(op)
         else:
             storage = Storage(number)
-        value = Value(number, shape, strides, offset, dtype, kind, storage, op)
-        self._by_id[id(tensor)] = (weakref.ref(tensor), value)
+        link = self._links[id(tensor)] = _Link(tensor)
+        link.value = value = Value(number, shape, strides, offset, dtype, kind, storage, op)
         return value
-
-    def _outside_storage(self, tensor: Tensor, number: int) -> Storage:
-        """Tensors from before the trace may share theirs."""
-        storage = Storage(number)
-        if not _has_plain_storage(tensor):
-            return storage
-        return self._storages.setdefault(tensor.untyped_storage(), storage)
 
     def _written_storage(self, tensor: Tensor, op: Op) -> Storage | None:
         if op.signature.in_place:
@@ -72,13 +82,6 @@ class Values:
         if (known := self.known(tensor)) is not None:
             return known.storage
         return self._storages.get(tensor.untyped_storage()) if _has_plain_storage(tensor) else None
-
-
-@cache
-def _kind_of(dtype: torch.dtype) -> Literal["bool", "int", "float"]:
-    if dtype is torch.bool:
-        return "bool"
-    return "float" if dtype.is_floating_point or dtype.is_complex else "int"
 
 
 def _unusual_layout(tensor: Tensor, op: Op | None) -> tuple[tuple[int, ...], tuple[int, ...]]:

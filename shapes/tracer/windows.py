@@ -9,6 +9,7 @@ of us is a wrapper round `nn.Module.__call__`.
 
 import sys
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -99,21 +100,23 @@ class Windows:
             self._close()
 
     def _wrapped(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        thread = self._thread
+        # torch's compiler keeps `call` for good. Held by it, the record would hold the program's
+        # globals past its exit, and a file that it left open would never be flushed.
+        thread, reference = self._thread, weakref.ref(self)
 
         def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if is_dynamo_compiling() or thread.in_model or eval_frame.get_eval_frame_callback():
                 return original(module, *args, **kwargs)
-            if (kind := self._kind_of(module)) is None:
+            if (windows := reference()) is None or (kind := windows._kind_of(module)) is None:
                 return original(module, *args, **kwargs)
-            must_end_here = self._before(module, (kind, module.training))
+            must_end_here = windows._before(module, (kind, module.training))
             thread.in_model = True
             try:
                 return original(module, *args, **kwargs)
             finally:
                 thread.in_model = False
                 if must_end_here:
-                    self._close()
+                    windows._close()
 
         # Compiled, this one function would hold the graphs of every model, and soon have too many.
         actions = eval_frame._FrameAction

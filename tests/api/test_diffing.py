@@ -101,6 +101,47 @@ def test_one_changed_weight_is_named_alone():
     assert result.locations == () and "1 of yours: 3.weight" in words(result)
 
 
+def test_a_wrong_operand_is_shown_where_it_is_used_and_not_where_a_right_step_reads_it():
+    def mine(x):
+        h = nn.functional.layer_norm(x, [24])
+        return h.tanh() * x.sin()
+
+    def theirs(x):
+        h = nn.functional.layer_norm(x, [24])
+        return h.tanh() * h.sin()
+
+    said = words(shapes.diff(mine, theirs, {draw_input(): AXES}, fix=False))
+    assert "return h.tanh() * x.sin() It reads" in said
+
+
+def test_a_step_inside_a_sequential_is_not_called_its_result():
+    mine, theirs = mlp(0), mlp(0)
+    mine[1] = nn.Softsign()
+    result = shapes.diff(lambda x: mine(x) + 1, lambda x: theirs(x) + 1, {draw_input(): AXES})
+    assert "A tensor inside mine is" in words(result)
+
+
+def test_unmatched_lines_before_a_difference_are_not_passed_over():
+    def mine(x):
+        y = x.sin()
+        return y.exp()
+
+    said = words(shapes.diff(lambda x: mine(x) * x, lambda x: x.cos() * x, {draw_input(): AXES}))
+    assert "have parted by here" in said
+
+
+def test_a_choice_that_rounding_decided_is_pointed_out():
+    def route(x, dtype):
+        scores = x.to(dtype) + torch.tensor([0, 1e-3, 0], dtype=dtype)
+        return x.cumsum(-1).gather(-1, scores.argmax(-1, keepdim=True))
+
+    inputs = {torch.ones(2, 3, dtype=torch.bfloat16): "batch n_experts"}
+    half, full = (functools.partial(route, dtype=d) for d in (torch.bfloat16, torch.float32))
+    rounded = words(shapes.diff(half, full, inputs, fix=False))
+    wrong = words(shapes.diff(lambda x: -full(x), full, inputs, fix=False))
+    assert "Rounding decided" in rounded and "Rounding decided" not in wrong
+
+
 def test_dropout_makes_a_comparison_meaningless():
     result = shapes.diff(mlp(0, 0.5), mlp(0, 0.5).eval(), {draw_input(): AXES})
     assert not result and "randomness" in words(result) and ".eval()" in words(result)

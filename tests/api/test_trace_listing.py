@@ -1,4 +1,6 @@
+import dataclasses
 import io
+import json
 import sys
 
 import pytest
@@ -32,6 +34,11 @@ def test_a_trace_prints_its_source_and_a_listing_takes_options():
     assert "batch=2 seq=5 n_heads=4" in str(listing)
     with pytest.raises(ValueError, match="Did you mean 'right'"):
         trace.listing(only="rihgt")
+
+
+def test_steps_can_be_written_as_json():
+    text = json.dumps([dataclasses.asdict(step) for step in traced(right).steps])
+    assert [step["op"] for step in json.loads(text)] == ["view", "sum"]
 
 
 def test_printing_needs_no_unicode(monkeypatch):

@@ -143,6 +143,12 @@ def test_a_guess_is_never_written():
     assert comments() == {4: "batch seq 7"}
 
 
+def test_inputs_are_not_guessed():
+    FILE.write_text(PLAIN, "utf-8")
+    with pytest.raises(InputError, match='--input "x=batch seq d_model"'):
+        annotate("--write")
+
+
 def test_a_helper_gets_only_the_names_that_hold_for_every_caller():
     FILE.write_text("def g(t):\n    return t + 1\ndef f(x):\n    g(x), g(x.mT[:, :, :1].mT)\n")
     annotate("--input", "x=batch seq d_model", "--write", target="model.py:f")
@@ -191,6 +197,31 @@ def test_a_stale_shape_is_cited_and_no_other(line, right, stale, sizes):
     FILE.write_text("\n".join(lines))
     printed = annotate("--check", "--size", sizes, status=1).stdout
     assert re.findall(r"^model.py:(\d+): stale", printed, re.MULTILINE) == [str(line)]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_stale"),
+    [
+        ("x.flatten(0, 1)  # (B*T, C)", False),
+        ("x.flatten(0, 1)  # (T * B, C)", True),
+        ("x.flatten(0, 1)  # seq*batch d_model", True),
+        ("x.flatten(1)  # batch (d_model seq)", True),
+        ("x.transpose(0, 1).flatten(0, 1)  # (T*B, C)", False),
+        ("x.transpose(0, 1).flatten(0, 1)  # (B*T, C)", True),
+        ("x.new_ones(B * T, C)  # (T*B, C)", False),  # nothing was joined
+        ("torch.stack([x, x], -1).flatten(2)  # (B, T, 2*C)", False),
+    ],
+)
+def test_the_order_of_a_product_is_checked_where_the_run_shows_it(line, is_stale):
+    FILE.write_text(f"import torch\ndef f(x):\n    B, T, C = x.shape\n    return {line}")
+    printed = annotate(*X, "--check", target="model.py:f", status=is_stale).stdout
+    assert ("with the outer factor first" in printed) == is_stale
+
+
+def test_equal_sizes_alone_show_no_order():
+    FILE.write_text("def f(x):\n    N, M, C = x.shape\n    return x.flatten(0, 1)  # (M*N, C)")
+    annotate(*X, "--size", "batch=4,seq=4", "--check", target="model.py:f")
+    annotate(*X, "--size", "batch=4,seq=5", "--check", target="model.py:f", status=1)
 
 
 def test_an_arrow_may_end_at_a_product_that_the_line_reshapes():

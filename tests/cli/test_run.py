@@ -23,6 +23,8 @@ sys.exit(int(sys.argv[-1]) if sys.argv[-1].isdecimal() else sys.argv[-1])
 """
 TRAIN = """
 import os, random, sys
+unclosed = open("log.txt", "w")
+unclosed.write("kept")
 random.seed(0)
 import torch
 from torch import nn
@@ -83,11 +85,12 @@ def test_training_gives_the_same_numbers_and_a_finding_in_the_loss_exits_with_1(
     assert "Heads.forward" in (tmp_path / "page.html").read_text("utf-8")
 
 
-def test_a_call_that_repeats_is_listed_once_and_a_check_can_be_ignored(tmp_path):
+def test_a_repeated_call_is_listed_once_and_a_file_left_open_is_flushed(tmp_path):
     (tmp_path / "train.py").write_text(TRAIN + "sys.stdout.close()")
     ours = run(tmp_path, "--calls", "4", "--ignore", "outer-product", "train.py")
     assert (ours.returncode, ours.stdout.count("Heads.forward")) == (0, 1)
     assert ours.stdout.endswith("Traced 4 calls of Heads. No findings in all.\n")
+    assert (tmp_path / "log.txt").read_text() == "kept"
 
 
 def test_an_error_after_the_traced_calls_is_said_to_be_so(tmp_path):

@@ -290,6 +290,10 @@ def test_token_ids_are_assumed_and_said_to_be():
     assert last("code.py:Model", "--input", "targets")[0] == "batch*seq"
 
 
+def test_a_guess_at_the_inputs_is_said_to_be_one():
+    assert 'A guess that runs: --input "x=batch seq n_embd"' in trace("code.py:Heads")
+
+
 def test_a_method_is_a_target():
     assert last("code.py:Model.generate", "--arg", "max_new_tokens=3")[1][1] == 3 * 7
 
@@ -356,7 +360,7 @@ def test_a_model_of_endless_layers_is_refused(monkeypatch):
         (["gqa", "--size", "batch=2000000000,seq=2000000000"], "over the limit"),
         (["code.py:Config"], "no forward method"),
         (["code.py:Broken"], r"code.py:\d+: ValueError: no room"),
-        (["code.py:Heads"], '--input "x=batch seq d_model"'),
+        (["code.py:total"], '--input "x=batch seq d_model"'),
         (["code.py:Heads", "--input", "xx=batch"], "Did you mean 'x'"),
         (["code.py:Heads", "--input", "x=long: batch"], "kind of input"),
         (["code.py:Heads", "--input", "x=batch @"], "Cannot read the axis"),

@@ -45,3 +45,21 @@ def test_an_edit_must_be_unambiguous():
         Edit("1", "2").apply(source)
     assert Edit("1", "2", everywhere=True).apply(source) == "a = 2\nb = 2\n"
     assert changed_lines(source, Edit("1", "2", line=2).apply(source)) == (2,)
+
+
+def test_a_method_is_read_by_itself_as_it_would_be_in_its_file():
+    text = '''class Model:
+    @staticmethod  # kept
+    def forward(x):
+        """Its text
+# is no comment."""
+        return f(  # why
+            x,
+        )
+'''
+    source, space = Source.from_text(text), {}
+    exec(text, space)
+    assert source.definition(space["Model"].forward.__code__).lineno == 3
+    assert [source.statement_lines(n) for n in (2, 5, 7)] == [(2, 2), (4, 5), (6, 8)]
+    shown = [source.code(n) for n in (2, 5, 6)]
+    assert shown == ["@staticmethod", '# is no comment."""', "return f("]

@@ -1,5 +1,6 @@
 """Code as it lies in other people's repositories."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import torch
 
 from shapes.common.errors import InputError
 from shapes.targets.building import build_pair, build_target, trace_target
-from shapes.targets.request import Request
+from shapes.targets.request import Request, read_input
 
 MODEL = """
 import torch
@@ -29,7 +30,7 @@ def repository(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield
-    for name in [name for name in sys.modules if name.split(".")[0] in ("pkg", "kernels")]:
+    for name in [name for name in sys.modules if name.split(".")[0] in ("pkg", "fused_ops")]:
         del sys.modules[name]
 
 
@@ -79,10 +80,11 @@ def test_a_compiled_model_is_traced_as_the_plain_one():
 
 
 def test_a_package_that_is_not_installed_matters_only_where_it_is_used():
-    kernels = "import no_such.lang as tl\n@tl.jit\ndef fast(x: tl.const | None): ..."
+    fused_ops = "import no_such.lang as tl\n@tl.jit\ndef fast(x: tl.const | None): ..."
     uses = "class Wide(no_such.Layer): ...\ndef use(): return fast(1)\ndef build(): return Wide()"
     write(
-        kernels=kernels, net=f"import no_such\nfrom kernels import fast\nWIDTH = 6\n{MODEL}{uses}"
+        fused_ops=fused_ops,
+        net=f"import no_such\nfrom fused_ops import fast\nWIDTH = 6\n{MODEL}{uses}",
     )
     assert "Not installed, and so left out: no_such." in clean("net.py:Net").notes
     for name in ("use", "build"):
@@ -91,8 +93,8 @@ def test_a_package_that_is_not_installed_matters_only_where_it_is_used():
 
 
 def test_a_files_own_fallback_for_a_missing_package_is_taken():
-    guarded = "try:\n    import kernels\n    WIDTH = 5\nexcept ImportError:\n    WIDTH = 6"
-    write(kernels="import no_such", net=guarded + MODEL)
+    guarded = "try:\n    import fused_ops\n    WIDTH = 5\nexcept ImportError:\n    WIDTH = 6"
+    write(fused_ops="import no_such", net=guarded + MODEL)
     assert clean("net.py:Net").recording.steps[-1].shape[-1] == 6
 
 
@@ -162,9 +164,9 @@ def test_an_argument_that_neither_of_a_pair_takes_is_refused():
 
 
 def test_a_package_that_an_installed_one_lacks_is_left_out_too(monkeypatch):
-    write(**{"site-packages__kernels": "import no_such"})
+    write(**{"site-packages__fused_ops": "import no_such"})
     monkeypatch.syspath_prepend("site-packages")
-    write(net=f"from kernels import fast\nWIDTH = 6\n{MODEL}")
+    write(net=f"from fused_ops import fast\nWIDTH = 6\n{MODEL}")
     assert "Not installed, and so left out: no_such." in clean("net.py:Net").notes
 
 
@@ -208,3 +210,72 @@ def test_a_config_may_come_from_another_file():
     write(own=config, net=model)
     traced = clean("net.py:Net", arguments={"cfg": "own.py:Own", "kind": 2})
     assert traced.recording.steps[-1].shape[-1] == 8
+
+
+GUESSED = """
+import torch
+from torch import nn
+
+class Mix(nn.Module):
+    def __init__(self, dim_input, d_model):
+        super().__init__()
+        self.q = nn.Linear(dim_input, d_model)
+
+    def forward(self, q, k, mask):
+        scores = self.q(q) @ self.q(k).mT
+        return scores.masked_fill(~mask, -1e9).softmax(-1) @ k
+
+class Pair(nn.Module):
+    def __init__(self, enc_voc_size, *, depth):
+        super().__init__()
+        self.table = nn.Embedding(enc_voc_size, depth)
+
+    def forward(self, src, trg, position_ids=None):
+        return self.table(src) + self.table(trg)
+
+class Wrapper(Pair):
+    def __init__(self, **kwargs):
+        super().__init__(11, **kwargs)
+
+class Needy(Pair):
+    def forward(self, src, position_ids=None):
+        return self.table(src) + position_ids[..., None]
+
+class Picky(Pair):
+    def __init__(self, kind, mode): ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("Mix", '--input "q=batch seq dim_input" --input "k=batch seq dim_input" --input "mask='),
+        ("Pair", '--input "src=int: batch seq" --input "trg=int: batch seq".'),
+    ],
+)
+def test_inputs_are_guessed_if_the_guess_runs(name, options):
+    write(net=GUESSED)
+    assert clean(f"net.py:{name}").notes[0].startswith(f"A guess that runs: {options}")
+
+
+def test_a_guess_that_fails_blames_nothing_and_gives_options_that_work():
+    write(net=GUESSED.replace("@ k", "@ k.mT"))
+    with pytest.raises(InputError, match=r"furthest, but had a finding at net\.py:12") as refusal:
+        clean("net.py:Mix")
+    inputs = tuple(map(read_input, re.findall(r'--input "(.*?)"', str(refusal.value))))
+    assert trace_target("net.py:Mix", Request(inputs=inputs)).recording.has_raised
+
+
+def test_what_a_constructor_passes_on_is_made_up_or_given():
+    write(net=GUESSED)
+    assert clean("net.py:Wrapper").recording.steps[-1].shape[-1] == 2
+    assert clean("net.py:Wrapper", arguments={"depth": 5}).recording.steps[-1].shape[-1] == 5
+    with pytest.raises(InputError, match="'dept'"):
+        clean("net.py:Wrapper", arguments={"dept": 5})
+
+
+def test_every_option_that_is_needed_is_named():
+    write(net=GUESSED)
+    assert "Left as None: position_ids." in trace_target("net.py:Needy", Request()).notes[-1]
+    with pytest.raises(InputError, match="--arg kind=VALUE --arg mode=VALUE"):
+        clean("net.py:Picky")

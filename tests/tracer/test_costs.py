@@ -238,4 +238,6 @@ def test_a_function_has_the_share_of_all_its_calls():
     x = torch.randn(4, 4, 4)
     with shapes.trace({x: "batch seq d_model"}) as trace:
         model(x)
-    assert "75% of FLOPs" in next(line for line in str(trace).splitlines() if "MLP.f" in line)
+    assert "75% of FLOPs in all calls" in next(
+        line for line in str(trace).splitlines() if "MLP.f" in line
+    )

@@ -29,7 +29,8 @@ def test_what_follows_from_a_guess_is_a_guess():
     x, w = torch.randn(2, 12), torch.nn.Parameter(torch.randn(12, 7))
     with shapes.trace({x: "batch d_model"}, {"rank": 7}) as trace:
         torch.cat([x, x @ w], 1)
-    assert trace.steps[0].outputs[0].axes[1][3:] == ("size", True)
+    projected = trace.steps[0].outputs[0].axes[1]
+    assert (projected.evidence, projected.is_guess) == ("size", True)
     assert last_axes(trace)[1] == ("d_model+rank", "arithmetic", True)
 
 

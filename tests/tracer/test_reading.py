@@ -388,3 +388,33 @@ class OneModuleForEachHead(nn.Module):
 def test_a_list_of_modules_is_as_long_as_the_loop_that_built_it(count):
     model = OneModuleForEachHead(Settings(count=count, size=4))
     assert traced(model)[1] == "batch seq count*size"
+
+
+class Switched(nn.Module):
+    def __init__(self, dim, narrow, broad, is_broad, layer_idx):
+        super().__init__()
+        self.is_broad, self.layer_idx = is_broad, layer_idx
+        self.up = nn.Linear(dim, broad if self.is_broad else narrow)
+
+    def forward(self, x):
+        return self.up(x)
+
+
+class Mixed(nn.Module):
+    def __init__(self, dim, narrow, broad, extra):
+        super().__init__()
+        self.layers = nn.ModuleList([Switched(dim, narrow, broad, i == 2, i) for i in range(4)])
+        self.others = nn.ModuleList(
+            [Switched(dim, narrow, broad, False, 0), Switched(dim, extra, broad, False, 1)]
+        )
+
+    def forward(self, x):
+        return [layer(x) for layer in (*self.layers, *self.others)]
+
+
+def test_layers_of_one_class_and_size_share_a_name_only_if_they_were_built_alike():
+    model, x = Mixed(16, 24, 24, 24), torch.randn(4, 16, 16)
+    with shapes.trace({x: X}) as trace:
+        widths = model(x)
+    names = [trace.axes(y)[-1] for y in widths]
+    assert names == ["narrow", "narrow", "broad", "narrow", "narrow", "extra"]

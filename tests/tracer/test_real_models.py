@@ -26,10 +26,12 @@ def test_equal_widths_are_told_apart(n_kv_heads):
 @pytest.mark.parametrize("past", [4, 16])
 def test_a_decode_step_sees_the_cache(past):
     _, model, sizes = traced("llama", COLLIDING)
-    cache = model(torch.ones(4, past, dtype=torch.long), use_cache=True).past_key_values
+    prefill = model(torch.ones(4, past, dtype=torch.long), use_cache=True)
+    keyword = "cache" if "cache" in list(prefill) else "past_key_values"  # it varies by release
+    cache = prefill[keyword]
     token = torch.ones(4, 1, dtype=torch.long)
     with shapes.trace({token: "batch seq"}, sizes | {"seq": 1, "past": past}) as trace:
-        output = model(token, past_key_values=cache, output_attentions=True)
+        output = model(token, output_attentions=True, **{keyword: cache})
     assert trace.axes(output.attentions[1]) == ("batch", "n_heads", "seq", "past+seq")
     assert trace.axes(cache.layers[1].keys) == ("batch", "n_kv_heads", "past+seq", "d_head")
     assert trace.findings == ()

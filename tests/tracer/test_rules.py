@@ -137,3 +137,11 @@ def test_the_keys_are_the_axis_that_is_averaged(source):
     assert steps[1].outputs[0].labels == ("batch", "n_heads", *sides)
     assert (steps[1].sums_over, steps[1].batched_over) == (("d_head",), ("batch", "n_heads"))
     assert steps[-1].sums_over == ("seq(k)",)
+
+
+def test_a_count_of_tokens_is_not_taken_for_whole_samples():
+    x = torch.randn(3, 5, 4)
+    with shapes.trace({x: "batch seq d_model"}) as trace:
+        first, _ = pieces = x.flatten(0, 1).split([5, 10])
+        whole = torch.cat(pieces)
+    assert trace.axes(first)[0] != "seq" and trace.axes(whole)[0] == "batch*seq"

@@ -45,7 +45,7 @@ class Citer:
             if site is None or (site.location in seen and len(seen) > _WITH_VARIABLES):
                 continue
             if step.is_unlikely:
-                unlikely.append(Suspect(site.location, step.note))
+                unlikely.append(Suspect(site.location, step.note, "near"))
                 continue
             before, after = self._variables(step) if len(seen) <= _WITH_VARIABLES else ([], [])
             main = distinct([*main, *before, *self._own_lines(step)])
@@ -84,13 +84,18 @@ class Citer:
                     yield Suspect(caller, "it goes wrong in this call, and not in another")
                     yield from between[:1]
                     break
-        elif step.operand is not None and step.operand.site is not None:
+        elif step.operand is not None and (step.operand.site or step.operand.is_input):
             # An argument that the function nowhere uses rightly was the wrong one to pass.
             users = [u.site for u in step.operand.users if u.site and u in self._right]
-            if step.operand.site.call is not site.call and site.callers:
+            maker = step.operand.site
+            if (maker is None or maker.call is not site.call) and site.callers:
                 if not any(user.stack[-len(site.callers) :] == site.callers for user in users):
                     yield Suspect(site.callers[0], "this passes an operand that does not fit")
-        yield Suspect(site.location, step.note)
+        elif any(node.site is not site and node in self._right for node in right_for):
+            yield from between[:1]  # no step is missing from a line that was right a round before
+        yield Suspect(
+            site.location, step.note, "shown" if step.setting or step.is_wrong else "ranked"
+        )
         yield from between[:1]
 
     def _variables(self, step: Blamed) -> tuple[list[Suspect], list[Suspect]]:

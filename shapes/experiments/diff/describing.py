@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from shapes.experiments.diff.numbers import MASKED
-from shapes.experiments.diff.results import Order, Pattern, Picture
+from shapes.experiments.diff.results import Order, Picture
 from shapes.experiments.diff.stand_ins import differing
 from shapes.experiments.diff.survey import numbers_of
+from shapes.experiments.fixes import Symptom
 
 _MAX_ROWS, _MAX_COLUMNS = 16, 32
 _MAX_ORDERED = 256
@@ -19,10 +20,11 @@ _MAX_ORDERED = 256
 @dataclass(frozen=True)
 class Description:
     sentence: str
-    pattern: Pattern | None = None
+    pattern: Symptom | None = None
     order: Order | None = None
     picture: Picture | None = None
     numbers: tuple[float, ...] = ()
+    is_scaled: bool = False
     is_vague: bool = False  # it only says where the values differ
 
 
@@ -61,17 +63,23 @@ def describe(
         wrong = differing(have, want, tolerance)
     if not wrong.any():
         return None
-    axes = tuple(label or f"axis {number}" for number, label in enumerate(labels))
+    axes = tuple(
+        label if _is_name(label) and labels.count(label) == 1 else f"axis {number}"
+        for number, label in enumerate(labels)
+    )
     pair = _Pair(have, want, wrong, axes, tolerance)
     return next(filter(None, (way(pair) for way in _WAYS)))
 
 
 def shape_text(shape: Sequence[int], labels: Sequence[str]) -> str:
     sized = [
-        f"{name}={n}" if name not in ("", "1") else str(n)
-        for name, n in zip(labels, shape, strict=True)
+        f"{name}={n}" if _is_name(name) else str(n) for name, n in zip(labels, shape, strict=True)
     ]
     return f"({', '.join(sized)})"
+
+
+def _is_name(label: str) -> bool:
+    return bool(label) and not label.isdigit()
 
 
 def _is_junk(wrong: Tensor, relevant: Tensor) -> bool:
@@ -84,6 +92,8 @@ def _not_finite(pair: _Pair) -> Description | None:
     if not broken.any():
         return None
     word = "NaN" if pair.have[broken].isnan().all() else "infinite or NaN"
+    if broken.numel() == 1:
+        return Description(f"It is {word}.")
     return Description(
         f"It is {word} {_where(broken, pair.axes)}.",
         "positions",
@@ -114,7 +124,7 @@ def _scaled(pair: _Pair) -> Description | None:
             return Description("Every entry has the opposite sign.", "factor")
         inverse = f" (1/{1 / factor:.4g})" if abs(factor) < 0.9 else ""
         sentence = f"It is the right tensor times a constant factor, {factor:.6g}{inverse}."
-        return Description(sentence, "factor", numbers=(factor, 1 / factor))
+        return Description(sentence, "factor", numbers=(factor, 1 / factor), is_scaled=True)
     offset = (have - want)[usable].mean().item()
     if pair.are_equal(have, torch.where(usable, want + offset, want)):
         return Description(
@@ -149,7 +159,8 @@ def _reordered(pair: _Pair) -> Description | None:
             return Description(
                 f"It has the right numbers, in another order along {name}:", "order", order
             )
-        if pair.have.is_floating_point() and (pair.have > MASKED).all():
+        is_moved = any(own not in (None, right) for own, right in zip(mine, theirs, strict=True))
+        if is_moved and pair.have.is_floating_point() and (pair.have > MASKED).all():
             return Description(
                 f"It takes its entries from other positions along {name}:", "order", order
             )
@@ -203,7 +214,7 @@ def _masked_otherwise(pair: _Pair) -> Description | None:
         f"{verb} {_where(where, pair.axes)}"
         for where, verb in (
             (theirs & ~mine, "is not masked, but should be,"),
-            (mine & ~theirs, "is masked, but should not be,"),
+            (mine & ~theirs, "is as low as if masked, but should not be,"),
         )
         if where.any()
     ]
@@ -218,11 +229,13 @@ def _other_values(pair: _Pair) -> Description:
         return Description(f"It is {have.item():.6g}, not {want.item():.6g}.")
     size = ""
     if have.is_floating_point() and (have[wrong] > MASKED).all() and (want[wrong] > MASKED).all():
-        size = f", by up to {(have - want)[wrong].abs().max().item():.2g}"
+        most = (have - want)[wrong].abs().max().item()
+        size = f", by up to {most:,.0f}" if 100 <= most < 1e6 else f", by up to {most:.2g}"
     if wrong.float().mean() > 0.97 and not _whole_positions(wrong, pair.axes):
         share = "Every entry" if wrong.all() else "Nearly every entry"
         return Description(f"{share} differs{size}.", is_vague=True)
-    sentence = f"It differs only {_where(wrong, pair.axes)}{size}."
+    only = "only " if wrong.float().mean() <= 0.5 else ""
+    sentence = f"It differs {only}{_where(wrong, pair.axes)}{size}."
     return Description(sentence, "positions", picture=picture(wrong, pair.axes), is_vague=True)
 
 
@@ -250,7 +263,8 @@ def _whole_positions(wrong: Tensor, axes: Sequence[str]) -> list[str]:
     for axis, size in enumerate(wrong.shape):
         at = wrong.movedim(axis, 0).reshape(size, -1).any(1).nonzero().flatten().tolist()
         if 0 < len(at) < size and at[-1] - at[0] + 1 == len(at):
-            found.append(f"{axes[axis]} {at[0]}" + f" to {at[-1]}" * (len(at) > 1))
+            name = f"{axes[axis]}:" if axes[axis][-1].isdigit() else axes[axis]
+            found.append(f"{name} {at[0]}" + f" to {at[-1]}" * (len(at) > 1))
     return found
 
 

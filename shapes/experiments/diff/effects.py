@@ -2,18 +2,20 @@
 
 import ast
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 
 from torch import Tensor
 
 from shapes.common.source import Span, source_of
+from shapes.common.units import dtype_name
 from shapes.experiments.diff.citing import Citer
 from shapes.experiments.diff.describing import describe
+from shapes.experiments.diff.grafting import Grafter
 from shapes.experiments.diff.recording import Recorded
 from shapes.experiments.diff.results import Parting
-from shapes.experiments.diff.rounding import epsilon, first_imprecise
+from shapes.experiments.diff.rounding import epsilon, exactly, first_imprecise
 from shapes.experiments.diff.suspects import Blamed
-from shapes.experiments.diff.tape import Node, Tape, ancestry
-from shapes.experiments.values import dtype_name
+from shapes.experiments.diff.tape import Node, ReplayError, Tape, ancestry
 
 
 def other_dtype(mine: Recorded, end: Node, want: Tensor) -> Parting:
@@ -53,8 +55,7 @@ def imprecision(mine: Recorded, ends: Sequence[Node], error: float) -> Parting |
     return _parting(mine, steps, tuple(how), node)
 
 
-def write_to_an_argument(mine: Recorded, changed: Collection[int]) -> Parting:
-    """`changed` has the ids of the original tensors that the reference leaves alone."""
+def write_to_an_argument(mine: Recorded) -> Parting:
     writes = mine.taper.writes_to_inputs
     steps = [Blamed(node, "this writes into an argument's memory") for node in writes]
     # Where a copy was meant but a view was made.
@@ -69,15 +70,23 @@ def write_to_an_argument(mine: Recorded, changed: Collection[int]) -> Parting:
 def dropped_results(tape: Tape, near: Collection[Node]) -> Iterator[Blamed]:
     """Statements such as `scores.masked_fill(mask, 0)`, written as if they worked in place."""
     for node in tape.nodes:
-        site, value = node.site, node.value
-        if node.users or site is None or value is None or value.op is None:
-            continue
-        if node in tape.outputs.values() or value.op.signature.writes:
+        site, is_used = node.site, node.users or node.writes or node in tape.outputs.values()
+        if is_used or site is None or node.value is None:
             continue
         statement = source_of(site.location.file).statement(site.line)
         is_whole = isinstance(statement, ast.Expr) and Span.of(statement)[2:] == site.span[2:]
         if is_whole and any(parent in near for parent in node.parents):
-            yield Blamed(node, f"{node.name} returns a new tensor, which is not kept")
+            yield Blamed(
+                node, f"{node.name} returns a new tensor, which is not kept", is_wrong=True
+            )
+
+
+def cause_if_needed(dropped: Node, grafter: Grafter) -> str | None:
+    """A result may be dropped and do no harm, but not one that the reference goes on with."""
+    with suppress(ReplayError):
+        if grafter.has_exactly(dropped, *exactly([dropped])):
+            return f"{dropped.name} does not work in place, and its result is not kept."
+    return None
 
 
 def _parting(mine: Recorded, steps: list[Blamed], how: tuple[str, ...], at: Node) -> Parting:

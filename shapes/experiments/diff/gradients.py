@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from shapes.common.errors import error_text
 from shapes.common.source import Location
 from shapes.common.units import plural
 from shapes.experiments.diff.citing import Citer, distinct
@@ -23,7 +24,6 @@ from shapes.experiments.diff.rounding import epsilon
 from shapes.experiments.diff.suspects import Blamed
 from shapes.experiments.diff.tape import Node, ancestry
 from shapes.experiments.diff.weights import weights_among
-from shapes.experiments.mismatch import error_text
 from shapes.experiments.values import Path, tensors_in
 
 Pairs = Sequence[tuple[Path, Path]]
@@ -93,9 +93,7 @@ def check_gradients(mine: Recorded, reference: Recorded, pairs: Pairs, slack: fl
     try:
         own = _Backward(mine, [path for path, _ in pairs])
     except Exception as error:
-        writes = [
-            n for n in mine.tape.nodes if n.value and n.value.op and n.value.op.signature.writes
-        ]
+        writes = [node for node in mine.tape.nodes if node.writes]
         steps = [Blamed(node, "this changes a tensor in place") for node in reversed(writes)]
         suspects = tuple(Citer(mine.tape, ()).lines(steps))
         return Checked(Parting(suspects, error=f"The backward pass raised {error_text(error)}"))

@@ -55,9 +55,9 @@ class Grafter:
         equal = (match.stand_in for match in self.matches(node) if match.is_equal)
         return [stand_in.source for stand_in in equal if not stand_in.layout.is_guess]
 
-    def has_exactly(self, node: Node) -> bool:
-        """Whether a reference has this tensor as it is."""
-        own, tolerance = self._values[node], self._tolerance
+    def has_exactly(self, node: Node, value: Tensor | None = None) -> bool:
+        """Whether a reference has this tensor as it is. `value` is for one that leads nowhere."""
+        own, tolerance = self._values[node] if value is None else value, self._tolerance
         return any(
             own.equal(other) or not differing(own, other, tolerance).any()
             for theirs, other in self.survey.right.items()

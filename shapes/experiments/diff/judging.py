@@ -11,8 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shapes.common.errors import error_text
 from shapes.common.frames import raised_at
-from shapes.common.units import plural
+from shapes.common.source import place_title
+from shapes.common.units import dtype_name, plural
 from shapes.experiments.diff.citing import Citer
 from shapes.experiments.diff.fixing import Agreement, search_for_a_fix
 from shapes.experiments.diff.gradients import check_gradients
@@ -20,6 +22,7 @@ from shapes.experiments.diff.locating import parting_of
 from shapes.experiments.diff.recording import Called, Inputs, Recorded, call, paired, record
 from shapes.experiments.diff.results import Comparison, Parting, Suspect, Verdict
 from shapes.experiments.diff.rounding import (
+    choice_of_rounding,
     epsilon,
     exactly,
     largest_gap,
@@ -30,10 +33,10 @@ from shapes.experiments.diff.survey import is_small
 from shapes.experiments.diff.suspects import Blamed
 from shapes.experiments.diff.tape import ReplayError, ancestry
 from shapes.experiments.fixes import Progress
-from shapes.experiments.mismatch import compare_values, error_text
+from shapes.experiments.mismatch import compare_values
 from shapes.experiments.runs import Function, neutral_state
 from shapes.experiments.state import Snapshot
-from shapes.experiments.values import LENIENT, dtype_name, path_text, tensors_in
+from shapes.experiments.values import LENIENT, path_text, tensors_in
 
 # Two right runs each round on their own, and the worst entry of one is not that of the other.
 _ROOM = 4
@@ -97,6 +100,7 @@ class _Judge:
         if random := self._randomness():
             return self._ends_in("random", random)
         parting = self._parting()
+        parting = replace(parting, how=(*parting.how, *self._close_choice()))
         return self._ends_in("weights" if parting.other_weights else "differ", parting)
 
     def allowed_gap(self) -> float:
@@ -229,6 +233,17 @@ class _Judge:
         return self._ends_in(
             "gradients" if checked.parting else "agree", checked.parting or Parting()
         )
+
+    def _close_choice(self) -> list[str]:
+        for run in (self._own_tape, self._right_tape):
+            with suppress(ReplayError):
+                if (node := choice_of_rounding(run.tape.outputs.values())) and node.location:
+                    place = place_title(*node.location)
+                    return [
+                        f"Rounding decided what {node.name} picks at {place}. "
+                        "That alone can make right code differ, so compare in float32."
+                    ]
+        return []
 
     def _randomness(self) -> Parting | None:
         """If either gives another result with another seed."""

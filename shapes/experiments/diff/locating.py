@@ -53,10 +53,8 @@ def locate(
     reference's values are tried, and the suspects are those left by then. A difference of less
     than the share `tolerance` is taken for none.
     """
-    inputs, deadline = (
-        Inputs(arguments, axes, sizes, gradients, tolerance),
-        time.process_time() + seconds,
-    )
+    inputs = Inputs(arguments, axes, sizes, gradients, tolerance)
+    deadline = time.process_time() + seconds
     state = Snapshot(mine, *references, *(a for a in arguments if not isinstance(a, Tensor)))
     with neutral_state():
         runs: list[Recorded] = []
@@ -91,8 +89,8 @@ def parting_of(
         for (path, _), (have, want) in zip(pairs, results, strict=True):
             if have.dtype != want.dtype:
                 return effects.other_dtype(mine, mine.tape.outputs[path], want)
-        if changed := _changed_arguments(mine, reference, inputs):
-            return effects.write_to_an_argument(mine, changed)
+        if _changes_an_argument(mine, reference):
+            return effects.write_to_an_argument(mine)
         if inputs.gradients and (
             found := check_gradients(mine, reference, pairs, inputs.slack).parting
         ):
@@ -111,13 +109,9 @@ def parting_of(
         return at_the_result(mine, *next(iter(ends.items())), results[0])
 
 
-def _changed_arguments(mine: Recorded, reference: Recorded, inputs: Inputs) -> list[int]:
-    tensors = (tensors_in(list(each.arguments)) for each in (inputs, mine, reference))
-    return [
-        id(given)
-        for given, own, theirs in zip(*tensors, strict=False)
-        if gap(own, theirs) > ROUNDING * epsilon([own])
-    ]
+def _changes_an_argument(mine: Recorded, reference: Recorded) -> bool:
+    pairs = zip(tensors_in(mine.arguments), tensors_in(reference.arguments), strict=False)
+    return any(gap(own, theirs) > ROUNDING * epsilon([own]) for own, theirs in pairs)
 
 
 def _by_values(
@@ -151,8 +145,10 @@ def _by_values(
         if lacking := other_weights(mine.tape, references[0].tape, start, survey.vouched):
             return Parting(other_weights=tuple(map(mine.name_of, lacking)))
     near = {n for step in steps[:6] for n in (step.node, *step.node.parents)}
+    dropped = list(effects.dropped_results(mine.tape, near))
     steps = [
-        *effects.dropped_results(mine.tape, near),
+        *dropped,
+        *suspects.first_of_an_odd_size(own[0], theirs[0]),
         *steps,
         *(Blamed(n, "the result is made here", is_unlikely=True) for n in own),
     ]
@@ -166,6 +162,8 @@ def _by_values(
     if not last.from_input and bracket.goal:  # a mask or a table, which no data leads to
         last = bracket.goal.node
     parting = replace(parting, suspects=tuple(lines), checkpoint=checkpoint_of(bracket))
+    if dropped:
+        parting = replace(parting, cause=effects.cause_if_needed(dropped[0].node, grafter))
     return with_agreement(parting, survey, last)
 
 
@@ -173,7 +171,7 @@ def _with_findings(mine: Recorded, lines: list[Suspect], steps: list[Node]) -> l
     """The tracer sees some mistakes from the axes alone, which is evidence of another kind."""
     on_the_way = {node.location for node in steps}
     found = [
-        Suspect(finding.locations[0], f"the tracer reports {finding.check} here")
+        Suspect(finding.locations[0], f"the tracer reports {finding.check} here", "shown")
         for finding in mine.recorder.recording().findings
         if finding.severity == "mistake" and finding.locations[0] in on_the_way
     ]

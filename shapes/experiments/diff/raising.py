@@ -1,7 +1,11 @@
 """When my code raises: what the error means, and where its operands went astray."""
 
 from contextlib import suppress
+from typing import cast
 
+from torch import Tensor
+
+from shapes.common.errors import error_text
 from shapes.common.frames import raised_at
 from shapes.experiments.diff.citing import Citer, distinct
 from shapes.experiments.diff.grafting import Grafter
@@ -10,8 +14,8 @@ from shapes.experiments.diff.results import Parting, Suspect
 from shapes.experiments.diff.survey import Survey
 from shapes.experiments.diff.suspects import Suspects
 from shapes.experiments.diff.tape import Node, ReplayError
-from shapes.experiments.mismatch import error_text
 from shapes.tracer.explain.failure import find_failure
+from shapes.tracer.graph import Value
 
 
 def explain_error(mine: Recorded, references: list[Recorded], deadline: float) -> Parting:
@@ -45,10 +49,10 @@ def _operands(mine: Recorded) -> list[Node]:
     assert mine.error is not None
     found: list[Node | None] = []
 
-    def value_of(tensor):  # type: ignore[no-untyped-def]
+    def value_of(tensor: Tensor) -> Value:
         value = mine.recorder.value(tensor)
-        found.append(value and mine.taper.node(value, tensor))
-        return value
+        found.append(mine.taper.node(value, tensor) if value else None)
+        return cast(Value, value)  # None for a tensor that no step has met, which is dropped below
 
     failure = find_failure(mine.error, mine.recorder.ops, None, value_of)
     found += [mine.taper.node(value) for value in (failure.values if failure else ()) if value]

@@ -1,7 +1,6 @@
 """Calling a function on copies of its arguments, plainly or onto a tape."""
 
 import ast
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -15,7 +14,8 @@ from shapes.experiments.diff.describing import shape_text
 from shapes.experiments.diff.tape import Node, Tape
 from shapes.experiments.diff.taping import Taper
 from shapes.experiments.runs import Function, attempt
-from shapes.experiments.values import Path, tensors_by_path, tensors_in
+from shapes.experiments.values import Path, copies_of, tensors_by_path, tensors_in
+from shapes.tracer.graph import Site
 from shapes.tracer.recorder import Recorder
 
 
@@ -26,18 +26,6 @@ class Inputs:
     sizes: Any = None
     gradients: bool = False
     slack: float = 0.0  # a difference of less than this share does not count
-
-    def copies(self) -> list[Any]:
-        """With the same strides, and sharing memory where the originals do."""
-        memo: dict[int, Any] = {}
-        for tensor in list(tensors_in(list(self.arguments))):
-            if id(tensor) not in memo:
-                own = memo[id(tensor)] = copy.deepcopy(tensor.detach(), memo)
-                own.requires_grad_(
-                    own.is_floating_point() and (self.gradients or tensor.requires_grad)
-                )
-        is_copied = (Tensor, list, tuple, dict, torch.Generator)
-        return [copy.deepcopy(a, memo) if isinstance(a, is_copied) else a for a in self.arguments]
 
 
 @dataclass
@@ -73,7 +61,7 @@ class Recorded(Called):
         text = ast.unparse(expression) if isinstance(expression, ast.expr) else ""
         if node.held is not None and id(node.held) in self.names:
             text = self.names[id(node.held)]
-        elif site and node.users and all(user.site is site for user in node.users):
+        elif site and node.users and all(_is_same_call(user.site, site) for user in node.users):
             text = f"A tensor inside {called_name(expression) or 'this step'}"
         if not 0 < len(text) <= 50:
             text = f"The result of {called_name(expression) or node.name}" if site else "The tensor"
@@ -89,19 +77,24 @@ class Recorded(Called):
             labels = names.labels(node.value.axes) if node.value.axes else ()
             if len(labels) == len(node.shape):
                 return tuple("" if label.startswith("?") else label for label in labels)
-        if (
-            node.value is None and "attention" in node.name and node.users and not node.moves
-        ):  # its scores
-            return (*self.labels(node.users[0])[:-1], "seq(k)")
+        if node.value is None and "attention" in node.name and node.users and not node.moves:
+            return (*self.labels(node.users[0])[:-1], "seq(k)")  # its scores
         same = next((p for p in node.parents if p.shape == node.shape), None)
         return self.labels(same) if same else ("",) * len(node.shape)
+
+
+def _is_same_call(one: Site | None, other: Site) -> bool:
+    """Each module inside one of torch's own, such as a Sequential, has a site of its own."""
+    if one is None or one.module == other.module:
+        return one is other
+    return one.call is other.call and one.offset == other.offset
 
 
 def call(function: Function, inputs: Inputs) -> Called:
     """Use it inside `neutral_state`, as all that follows."""
 
     def once(with_autograd: bool) -> Called:
-        arguments = inputs.copies()
+        arguments = copies_of(inputs.arguments, inputs.gradients)
         result, error = attempt(lambda: _run(function, arguments, with_autograd))
         return Called(arguments, result, error, not torch.get_rng_state().equal(_seeded_state()))
 
@@ -110,7 +103,7 @@ def call(function: Function, inputs: Inputs) -> Called:
 
 def record(function: Function, inputs: Inputs, is_reference: bool = False) -> Recorded:
     def once(with_autograd: bool) -> Recorded:
-        arguments = inputs.copies()
+        arguments = copies_of(inputs.arguments, inputs.gradients)
         pairs = zip(tensors_in(arguments), tensors_in(list(inputs.arguments)), strict=True)
         taper = Taper(
             {id(own): given.detach() for own, given in pairs}, inputs.gradients, is_reference

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from shapes.common.units import dtype_name
 from shapes.experiments.diff.bracketing import Bracket
 from shapes.experiments.diff.describing import Description, describe, shape_text
 from shapes.experiments.diff.grafting import Graft
@@ -15,9 +16,12 @@ from shapes.experiments.diff.rounding import epsilon
 from shapes.experiments.diff.survey import Survey
 from shapes.experiments.diff.suspects import Suspects
 from shapes.experiments.diff.tape import Node, ancestry
-from shapes.experiments.values import dtype_name
 
 ROUNDING = 16  # in units of a dtype's epsilon
+_WRONG_SCALE = (
+    "The numbers that go into softmax() are right but for a constant factor. "
+    "A scale is wrong, missing or applied twice."
+)
 
 
 def at_the_result(mine: Recorded, end: Node, theirs: Node, result: Sequence[Tensor]) -> Parting:
@@ -38,8 +42,10 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
         graft = on_the_line[-1] if on_the_line else graft
     node = place = graft.node
     if not node.site or suspects.is_wrong_operand(graft):
-        place = next((user for user in node.users if user not in survey.vouched), node)
-    stand_in = graft.stand_in or (later[0].stand_in if later else None)
+        place = next((user for user in node.users if user in survey.open), node)
+    stand_in = graft.stand_in or next(
+        (each.stand_in for each in later if each.node.location == node.location), None
+    )
     source = stand_in.source if stand_in else None
     if source is not None and not source.site:
         source = next((user for user in source.users if user in survey.right), None)
@@ -48,9 +54,13 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
         module=place.site.module if place.site else "",
         reference_at=source.location if source else None,
         numbers=numbers,
+        is_inside_line=place is node and any(_goes_on_in_line(node, user) for user in node.users),
         subject=mine.subject(node) if place is node else _operand(mine, node),
     )
-    parting = _with_description(parting, _how(mine, survey, graft, suspects.steps_left_out(graft)))
+    described = _how(mine, survey, graft, suspects.steps_left_out(graft))
+    parting = _with_description(parting, described)
+    if described and described.is_scaled and _goes_into_a_softmax(node):
+        parting = replace(parting, cause=_WRONG_SCALE)
     if source and source.is_float and node.is_float and epsilon([source]) != epsilon([node]):
         own, theirs = dtype_name(node.dtype), dtype_name(source.dtype)
         return replace(parting, how=(*parting.how, f"It is {own}, and the reference's {theirs}."))
@@ -59,9 +69,12 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
 
 def with_agreement(parting: Parting, survey: Survey, node: Node) -> Parting:
     """Add the last line before `node` whose numbers the reference has too."""
-    for step in reversed(ancestry([node])):
+    steps = ancestry([node])
+    unsure = {s.location for s in steps if s in survey.mine.values and survey.is_lost(s)}
+    parting = replace(parting, may_be_earlier=bool(unsure - {None, parting.at}))
+    for step in reversed(steps):
         is_agreed = step in survey.twins and step in survey.vouched and step.from_input
-        if is_agreed and step.site and step.location not in (None, parting.at):
+        if is_agreed and step.site and step.location not in (None, parting.at, *unsure):
             return replace(parting, agreed=step.location, agreed_module=step.site.module)
     return parting
 
@@ -94,12 +107,23 @@ def _how(mine: Recorded, survey: Survey, graft: Graft, left_out: list[Node]) -> 
     return described
 
 
+def _goes_on_in_line(node: Node, user: Node) -> bool:
+    return user.location == node.location and user.site is not node.site
+
+
+def _goes_into_a_softmax(node: Node) -> bool:
+    """As it is, but for a mask. Then no later step can undo a factor."""
+    passed_on = (user for user in node.users if user.moves or user.name in ("masked_fill", "where"))
+    is_there = any(user.name == "softmax" for user in node.users)
+    return is_there or any(map(_goes_into_a_softmax, passed_on))
+
+
 def _operand(mine: Recorded, node: Node) -> str:
     shape = shape_text(node.shape, mine.labels(node))
     if node.site:
-        return f"Its operand from line {node.site.line} is {shape}."
-    name = mine.names.get(id(node.held), "An input" if node.is_input else "A weight or buffer")
-    return f"{name}, which it reads, is {shape}."
+        return f"It reads a tensor of line {node.site.line}, with the axes {shape}."
+    name = mine.names.get(id(node.held), "an input" if node.is_input else "a weight or buffer")
+    return f"It reads {name}, with the axes {shape}."
 
 
 def _with_description(parting: Parting, described: Description | None) -> Parting:

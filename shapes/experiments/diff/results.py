@@ -4,10 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from shapes.common.source import Location
-from shapes.experiments.fixes import Fix
-
-# How the two differ. The names are those of the symptoms that kinds of fix cure.
-Pattern = Literal["order", "factor", "positions", "dtype", "shape"]
+from shapes.experiments.fixes import Fix, Symptom
 
 Verdict = Literal[
     "agree",
@@ -24,6 +21,8 @@ Verdict = Literal[
 class Suspect:
     location: Location
     note: str
+    # Shown: a run found this very step wrong. Near: it only lies close to the difference.
+    evidence: Literal["shown", "ranked", "near"] = "ranked"
 
 
 @dataclass(frozen=True)
@@ -66,14 +65,17 @@ class Parting:
     picture: Picture | None = None
     error: str | None = None
     order: Order | None = None
-    pattern: Pattern | None = None
+    pattern: Symptom | None = None  # how the two differ, for the kinds of edit that cure it
     numbers: tuple[float, ...] = ()  # worth trying in place of a literal
     module: str = ""  # where `at` ran, such as layers.3.self_attn
     agreed_module: str = ""
     is_at_result: bool = False  # `how` is about the result, since no graft came nearer
+    is_inside_line: bool = False  # `how` is about a step that later ones on its line go on from
+    may_be_earlier: bool = False  # other lines lead to `at` that were shown neither right nor wrong
     subject: str = ""  # the tensor that `how` is about, with its axes
     other_weights: tuple[str, ...] = ()  # mine that the reference lacks; then no line is to blame
     checkpoint: Checkpoint | None = None
+    cause: str | None = None  # where what was seen can have only one
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from shapes.experiments.diff.numbers import MASKED
-from shapes.experiments.diff.tape import Node, ancestry, replay
+from shapes.experiments.diff.tape import Node, ancestry, as_real_pairs, compute, replay
 
 HALVES = (torch.float16, torch.bfloat16)
 _PIECE = 2**18  # entries compared at a time, so that large logits are not copied whole
@@ -21,9 +21,7 @@ def gap(have: Tensor, want: Tensor) -> float:
     if have.dtype == want.dtype and torch.equal(have, want):
         return 0.0
     if have.is_complex() or want.is_complex():
-        have, want = (
-            torch.view_as_real(t.to(torch.complex128).resolve_conj()) for t in (have, want)
-        )
+        have, want = as_real_pairs(have), as_real_pairs(want)
     if not (want.is_floating_point() or have.is_floating_point()):
         return 0.0 if (have == want).all() else math.inf
     pieces = list(zip(have.flatten().split(_PIECE), want.flatten().split(_PIECE), strict=True))
@@ -82,6 +80,20 @@ def first_imprecise(ends: Sequence[Node], error: float) -> tuple[Node, Tensor, T
                 value, exact
             ):
                 return node, value, exact
+    return None
+
+
+def choice_of_rounding(ends: Iterable[Node]) -> Node | None:
+    """The first step, such as a router's topk, that picks other entries with more exact floats."""
+    nodes = ancestry(ends)
+    picks = [n for n in nodes if n.function and n.held is not None and n.dtype is torch.long]
+    picks = [n for n in picks if n.shape and not n.is_random and epsilon(ancestry([n])) > 1e-4]
+    operands = [parent for node in picks for parent in node.parents]
+    values = dict(zip(operands, exactly(operands), strict=True))
+    for node in picks:
+        assert node.held is not None
+        if not compute(node, values, torch.float32).sort().values.equal(node.held.sort().values):
+            return node
     return None
 
 

@@ -101,19 +101,13 @@ def _arguments(node: Node) -> Iterator[tuple[int | str, str, Any]]:
 def _others(node: Node, name: str, was: Number, known: list[Number]) -> list[Number]:
     if isinstance(was, bool):
         return [not was]
+    if node.is_view:
+        return []
     if name.startswith("dim") or node.name == "softmax":
-        rank = len(node.parents[0].shape) if node.parents else 0
-        return (
-            []
-            if node.is_view
-            else [
-                d
-                for d in range(-rank, 0)
-                if d % rank != was % rank and node.parents[0].shape[d] > 1
-            ]
-        )
-    if node.is_view or name == "correction":
-        return [] if node.is_view else [1 - was]
+        shape = node.parents[0].shape if node.parents else ()
+        return [d for d in range(-len(shape), 0) if (d - was) % len(shape) and shape[d] > 1]
+    if name == "correction":
+        return [1 - was]
     others: list[Number] = [0, 1, -was, was + 1, was - 1]
     if node.is_float and name not in ("diagonal", "shifts"):
         if node.name in ("masked_fill", "full", "scalar_tensor", "fill"):

@@ -12,7 +12,7 @@ from torch import Tensor
 from shapes.experiments.diff.layouts import Layout, Shape, layouts, sample_of, sampled_positions
 from shapes.experiments.diff.numbers import MASKED, Array, Numbers
 from shapes.experiments.diff.survey import LARGE, numbers_of
-from shapes.experiments.diff.tape import Node
+from shapes.experiments.diff.tape import Node, as_real_pairs
 
 _SAMPLE = 256
 _UNRELATED = 0.25  # a correlation up to this may well be chance
@@ -113,10 +113,7 @@ class _Source:
 def differing(have: Tensor, want: Tensor, tolerance: float) -> Tensor:
     """Where two tensors of one shape differ, with all spellings of "masked" taken for one."""
     if have.is_complex() or want.is_complex():
-        have, want = (
-            torch.view_as_real(t.to(torch.complex128).resolve_conj()) for t in (have, want)
-        )
-        return differing(have, want, tolerance).any(-1)
+        return differing(as_real_pairs(have), as_real_pairs(want), tolerance).any(-1)
     own, right = (tensor.detach().double().numpy(force=True) for tensor in (have, want))
     is_masked = right <= MASKED
     sizes = np.abs(right[~is_masked & np.isfinite(right) & (right != 0)])

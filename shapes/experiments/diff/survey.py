@@ -79,10 +79,8 @@ class Side:
     def _is_witness(self, node: Node, agreed: Collection[Node]) -> bool:
         """Not so a step that only repeats its operands' numbers, or its own from a time before."""
         numbers, site = self.numbers(node), node.site
-        if self.numbers(
-            node, only_relevant=False
-        ).has_masked:  # which entries are masked, the rest cannot tell
-            return False
+        if self.numbers(node, only_relevant=False).has_masked:
+            return False  # which entries are masked, the rest cannot tell
         earlier = [
             self.numbers(other, only_relevant=False)
             for other in agreed

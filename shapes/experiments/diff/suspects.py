@@ -98,6 +98,22 @@ class Suspects:
                 yield Blamed(first, "the reference has no tensor like this one", is_wrong=True)
                 yield from (Blamed(n, "this leads to the error") for n in reversed(strays))
 
+    def first_of_an_odd_size(self, end: Node, theirs: Node) -> Iterator[Blamed]:
+        """For a result with an axis of a wrong length, the step that brought in a factor of it."""
+        known = {size for node in self._survey.right for size in node.shape}
+        wrong = [size for size in end.shape if size not in known]
+        for node in ancestry([end], self._open) if len(end.shape) == len(theirs.shape) else ():
+            odd = [size for size in node.shape if size > 1 and size not in known]
+            if (
+                node.site
+                and not node.is_hidden
+                and any(n % size == 0 for n in wrong for size in odd)
+            ):
+                yield Blamed(
+                    node, f"no tensor of the reference has an axis of {odd[0]}, as this has"
+                )
+                return
+
     def _first_misplaced(self, chain: list[Graft]) -> Graft:
         """A reshape makes a wrong order of axes final, but a transpose may have set it."""
         sound = list(takewhile(lambda graft: self._grafter.equals(graft.node), chain))
@@ -123,10 +139,18 @@ class Suspects:
         elif self.is_wrong_operand(graft):
             for user in users:
                 yield Blamed(
-                    user, "this step needs another operand", is_another=not node.site, operand=node
+                    user,
+                    "with another operand here, the steps after it come out right",
+                    is_another=not node.site,
+                    operand=node,
                 )
         elif not node.site:
-            yield from (Blamed(user, "this step needs another layout") for user in users)
+            yield from (
+                Blamed(
+                    user, "with its operand laid out otherwise, the steps after it come out right"
+                )
+                for user in users
+            )
         elif self._grafter.equals(node) or self.steps_left_out(chain[0]):
             consumer = _next_computed(chain)
             others = [g.node for g in chain if g.node.site and g.node.size == node.size]
@@ -147,8 +171,8 @@ class Suspects:
             is_placing = earlier.moves or not earlier.from_input or not earlier.is_float
             if is_placing and earlier.site and not (earlier.is_view or earlier.is_hidden):
                 if earlier in self._survey.mine.values and not self._grafter.equals(earlier):
-                    yield Blamed(earlier, "the reference has no such tensor")
-        yield Blamed(node, "the reference's value in place of this one sets the run right")
+                    yield Blamed(earlier, "this leads there, and has no match in the reference")
+        yield Blamed(node, "the steps after this one are right, so the fault is here or before")
         for user in users[:1]:
             yield Blamed(user, "the wrong value is used here", is_unlikely=True)
 
@@ -161,15 +185,18 @@ class Suspects:
             return
         before = ancestry([first], within=set(steps))[:-1]
         strays = [n for n in before if n.site and not n.is_hidden and not self._is_right(n)]
-        differs = "this differs from the reference's value"
-        is_first = "the first step whose numbers the reference does not have"
+        differs = "the values are wrong by here"
+        is_first = "the first step for which the reference has no match"
         yield Blamed(
             first, differs if first is last else is_first, is_wrong=first is last and not strays
         )
         # What only moves wrong numbers is not to blame for them.
         if last is not None and (made := of_data[-1] if of_data else last) is not first:
             yield Blamed(made, differs if made is last else "the last step that may be at fault")
-        yield from (Blamed(n, "the reference has no such tensor") for n in reversed(strays))
+        yield from (
+            Blamed(n, "this leads there, and has no match in the reference")
+            for n in reversed(strays)
+        )
         yield from (Blamed(n, "the reference does not have these numbers") for n in of_data[1:24])
 
     def _is_right(self, node: Node) -> bool:

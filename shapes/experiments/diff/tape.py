@@ -58,6 +58,11 @@ class Node:
         return self.is_float and self.site is not None and not self.moves
 
     @property
+    def writes(self) -> bool:
+        """Whether its kernel changed an operand in the run, which the tape's own step does not."""
+        return bool(self.value and self.value.op and self.value.op.signature.writes)
+
+    @property
     def location(self) -> Location | None:
         """None for a given tensor, and for one made inside a module of torch's that was passed."""
         is_citable_step = self.site is not None and is_citable(self.site.call.file)
@@ -147,3 +152,7 @@ def widened(tensor: Tensor, precision: torch.dtype | None) -> Tensor:
     if dtype.is_complex:
         return tensor.to(precision.to_complex())
     return tensor.to(precision) if dtype.is_floating_point else tensor
+
+
+def as_real_pairs(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor.to(torch.complex128).resolve_conj())

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from shapes.experiments.diff.tape import Node, Tape
 from shapes.experiments.diff.unfusing import UNFUSED, UNFUSED_IN_REFERENCES
+from shapes.experiments.lineage import is_random, moves_only
 from shapes.experiments.values import tensors_by_path
 from shapes.tracer.graph import Op, Site, Storage, Value
-from shapes.tracer.rules.table import rule_for
 
 
 class _Place(NamedTuple):
@@ -155,14 +155,11 @@ class Taper:
     def _step(
         self, op: Op, args: tuple[Any, ...], kwargs: dict[str, Any], value: Value, tensor: Tensor
     ) -> Node:
-        signature, rule = op.signature, rule_for(op.signature)
-        function: Callable[..., Any] | None = signature.kernel
-        moves = signature.is_view or (rule is not None and rule.kind != "math")
-        is_random = torch.Tag.nondeterministic_seeded in getattr(function, "tags", ())
-        is_random &= "attention" not in op.name or bool(op.arg("dropout_p"))
+        function: Callable[..., Any] | None
+        moves, draws = moves_only(op), is_random(op)
         if op.name == "lift_fresh":  # torch.tensor([...])
             function, args, moves = None, (), False
-        elif is_random:
+        elif draws:
             function = None
         elif op.name == "copy":  # what was there before is gone
             function, args, kwargs = partial(_fill, value.shape), (args[1], value.dtype), {}
@@ -172,7 +169,7 @@ class Taper:
         else:
             function = _pure(op)
         node = self.add(op.title, function, args, value.shape, value.dtype, op.site, moves, kwargs)
-        node.is_view, node.is_random = signature.is_view, is_random
+        node.is_view, node.is_random = op.signature.is_view, draws
         # A choice, such as topk's, stays as it was made, or more exact floats might change it.
         if function is None or (not node.is_float and any(p.is_float for p in node.parents)):
             node.held = tensor.detach().clone()

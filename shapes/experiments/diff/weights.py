@@ -23,10 +23,19 @@ def other_weights(
 ) -> list[Tensor]:
     """All my weights that the reference lacks, if one of them leads to `step`; or else none."""
     theirs = _Weights(reference.nodes)
-    used = [n for n in weights_among(ancestry([step])) if n not in vouched or n is step]
+    own, ours = weights_among(mine.nodes), _Weights(mine.nodes)
+
+    def is_unset(node: Node) -> bool:
+        """A gain of 1 passes on numbers that the reference has, before it applies its own."""
+        if not isinstance(node.held, torch.nn.Parameter) or node.held.min() != node.held.max():
+            return False
+        alike = (other for other in weights_among(reference.nodes) if other.shape == node.shape)
+        return not all(map(ours.has, alike))
+
+    used = weights_among(ancestry([step]))
+    used = [n for n in used if n not in vouched or n is step or is_unset(n)]
     if all(map(theirs.has, used)):
         return []
-    own = weights_among(mine.nodes)
     lacking = [node for node in own if not theirs.has(node)]
     is_parameter = any(isinstance(n.held, torch.nn.Parameter) for n in used if n in lacking)
     if not is_parameter and 2 * len(lacking) <= len(own):

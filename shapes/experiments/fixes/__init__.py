@@ -5,8 +5,9 @@
 `limits`. Nothing here imports torch or writes a file.
 """
 
+from shapes.experiments.fixes.kinds import Symptom
 from shapes.experiments.fixes.passages import Fix
 from shapes.experiments.fixes.patching import applied
 from shapes.experiments.fixes.search import Budget, Progress, Search, find_fix
 
-__all__ = ["Budget", "Fix", "Progress", "Search", "applied", "find_fix"]
+__all__ = ["Budget", "Fix", "Progress", "Search", "Symptom", "applied", "find_fix"]

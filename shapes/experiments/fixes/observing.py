@@ -159,7 +159,7 @@ def observing(live: LiveCode, passages: list[Passage]) -> Iterator[dict[Passage,
             tree = definition.parsed()
             _Instrumenter(places).visit(tree)
             module = with_constants(
-                definition.compiled(tree),
+                definition.compiled(ast.fix_missing_locations(tree)),
                 lambda each: observer if isinstance(each, str) and each == _PLACEHOLDER else each,
             )
             stack.enter_context(live.running(definition, module))

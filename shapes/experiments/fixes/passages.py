@@ -3,8 +3,10 @@
 import ast
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from shapes.common.edits import Edit
@@ -89,7 +91,30 @@ class Passage:
         self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
         functions = [node for node in around if isinstance(node, ast.FunctionDef)]
         self.function = functions[-1] if functions else None
-        self._meanings = {self._meaning(self.source(root))}
+        self._tried = {self.source(root)}
+
+    def feeds(self, other: "Passage") -> bool:
+        """Whether the other names a variable that this one sets, or the function that it ends."""
+        ended = [self.function.name] if self.function and isinstance(self.root, ast.Return) else []
+        return not other._names[ast.Load].isdisjoint([*self._names[ast.Store], *ended])
+
+    @cached_property
+    def _names(self) -> dict[type, set[str]]:
+        """Those read, and those set."""
+        found = defaultdict(set)
+        for node in self.nodes:
+            if isinstance(node, ast.Name | ast.Attribute):
+                found[type(node.ctx)].add(node.id if isinstance(node, ast.Name) else node.attr)
+        match self.root:  # these write, though Python sees only names that are read
+            case ast.Expr(ast.Call(ast.Attribute(_, "register_buffer"), [ast.Constant(name), *_])):
+                found[ast.Store].add(str(name))
+            case (
+                ast.Expr(ast.Call(ast.Attribute(owner)))
+                | ast.Assign([ast.Subscript(owner)])
+                | ast.AugAssign(ast.Subscript(owner))
+            ):
+                found[ast.Store].add(self.source(owner).rpartition(".")[2])
+        return found
 
     def source(self, node: ast.AST) -> str:
         start, end = self.listing.stretch(node)
@@ -99,17 +124,25 @@ class Passage:
         """A node's text, safe to put anywhere in a new expression."""
         return self.source(node) if isinstance(node, _ATOMS) else grouped(self.source(node))
 
-    def fix(self, change: Change, kind: str) -> Fix | None:
-        """The new line. None if it is no Python, takes two lines, or means what an earlier did."""
+    def draft(self, change: Change, kind: str) -> Fix | None:
+        """The new line, with parentheses to spare. None if it takes two lines, or is not new."""
+        text = self._changed(change).translate(_WITH_PARENTHESES)
+        if text in self._tried:
+            return None
+        self._tried.add(text)
+        return self._as_fix(text, kind)
+
+    def tidied(self, change: Change, kind: str) -> Fix | None:
+        """The same line with no more parentheses than its meaning needs, which takes longer."""
         text = self._changed(change)
         meaning = self._meaning(text)
-        if meaning is None or meaning in self._meanings:
-            return None
-        self._meanings.add(meaning)
         while found := _INNERMOST.search(text):
             before, after = text[: found.start()], text[found.end() :]
             is_bare_safe = self._meaning(before + found[1] + after) == meaning
             text = before + (found[1] if is_bare_safe else f"({found[1]})") + after
+        return self._as_fix(text, kind)
+
+    def _as_fix(self, text: str, kind: str) -> Fix | None:
         start, end = self.listing.stretch(self.root)
         whole, old = self.listing.text, self.listing.lines
         new = (whole[:start] + text + whole[end:]).split("\n")

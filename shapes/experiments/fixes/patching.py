@@ -15,10 +15,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FunctionType
+from typing import Any
 
 from shapes.experiments.fixes.passages import Fix, Listing, Passage
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_RUN_ONCE = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")  # a traceback may keep one
 _Key = tuple[str, int]
 
 
@@ -67,24 +69,24 @@ class Definition:
         if not self.functions or not isinstance(self.node, ast.stmt):
             raise Unpatchable("its function no longer exists, or the file has changed since it ran")
         self._flags = self.functions[0].__code__.co_flags & __future__.annotations.compiler_flag
+        self._is_indented = self.listing.lines[self._first - 1][:1].isspace()
+        self._closures = {
+            function.__code__.co_firstlineno: function.__code__
+            for function in self.functions
+            if function.__closure__
+        }
         self.unedited = self.compiled(self.parsed())
 
     def parsed(self, fix: Fix | None = None) -> ast.stmt:
         """A fresh tree, with the file's own line numbers and columns."""
-        lines = self.listing.lines[self._first - 1 : self._last]
-        if fix:
-            lines[fix.line - self._first] = fix.text
-        is_indented = lines[0][:1].isspace()
-        head = "\n" * (self._first - 2) + "if 1:\n" if is_indented else "\n" * (self._first - 1)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                statement = ast.parse(head + "\n".join(lines)).body[0]
-        except SyntaxError as error:
-            raise Unpatchable("it does not compile by itself") from error
-        return statement.body[0] if is_indented and isinstance(statement, ast.If) else statement
+        statement = self._compile(self._text(fix), ast.PyCF_ONLY_AST).body[0]
+        return statement.body[0] if self._is_indented else statement
 
     def edited(self, fix: Fix) -> CodeType:
-        return self.compiled(self.parsed(fix))
+        if self._classes or self._closures or self._is_indented:
+            return self.compiled(self.parsed(fix))
+        code: CodeType = self._compile(self._text(fix))  # twice as fast as through a tree
+        return code
 
     def compiled(self, statement: ast.stmt) -> CodeType:
         self._keep_free_variables(statement)
@@ -92,31 +94,37 @@ class Definition:
             wrapper = ast.parse(f"class {name}: pass").body[0]
             assert isinstance(wrapper, ast.ClassDef)
             wrapper.body, statement = [statement], wrapper
-        module = ast.fix_missing_locations(ast.Module([statement], []))
+        code: CodeType = self._compile(ast.Module([statement], []))
+        return code
+
+    def _text(self, fix: Fix | None) -> str:
+        lines = self.listing.lines[self._first - 1 : self._last]
+        if fix:
+            lines[fix.line - self._first] = fix.text
+        head = "\n" * (self._first - 1)
+        return (head[1:] + "if 1:\n" if self._is_indented else head) + "\n".join(lines)
+
+    def _compile(self, source: str | ast.Module, flags: int = 0) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
-                return compile(module, self.listing.file, "exec", self._flags, dont_inherit=True)
+                return compile(source, self.listing.file, "exec", self._flags | flags, True)
         except SyntaxError as error:
             raise Unpatchable("it does not compile by itself") from error
 
     def _keep_free_variables(self, statement: ast.stmt) -> None:
         """A closure's cells are fixed, so its new code must still mention each, in dead code."""
-        closures = {
-            function.__code__.co_firstlineno: function.__code__
-            for function in self.functions
-            if function.__closure__
-        }
-        for node in ast.walk(statement) if closures else ():
+        for node in ast.walk(statement) if self._closures else ():
             if not isinstance(node, ast.FunctionDef | ast.Lambda):
                 continue
             first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
-            code = closures.get(first)
+            code = self._closures.get(first)
             if code and code.co_name == getattr(node, "name", "<lambda>"):
                 names = ast.Tuple([ast.Name(n, ast.Load()) for n in code.co_freevars], ast.Load())
                 if isinstance(node, ast.Lambda):
                     node.body = ast.IfExp(ast.Constant(True), node.body, names)
                 else:
                     node.body.append(ast.If(ast.Constant(False), [ast.Expr(names)], []))
+                ast.fix_missing_locations(node)
 
 
 class LiveCode:
@@ -133,6 +141,7 @@ class LiveCode:
             each
             for each in gc.get_objects()
             if type(each) is FunctionType and each.__code__.co_filename in self._files
+            if each.__code__.co_name not in _RUN_ONCE
         ]
 
     def __enter__(self) -> "LiveCode":

@@ -1,15 +1,15 @@
 """Trying edits on suspect lines until the caller's test passes."""
 
 import math
-import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from shapes.common.frames import owner_of
-from shapes.experiments.fixes.kinds import Context, Kind, Symptom, changes
-from shapes.experiments.fixes.limits import Guard
-from shapes.experiments.fixes.observing import Observed, observing
+from shapes.experiments.fixes.kinds import KINDS, Context, Kind, Symptom
+from shapes.experiments.fixes.limits import Guard, Stopwatch
+from shapes.experiments.fixes.observing import observing
 from shapes.experiments.fixes.passages import Change, Fix, Listing, Passage
 from shapes.experiments.fixes.patching import LiveCode, Unpatchable, read_listing
 
@@ -18,15 +18,15 @@ Place = tuple[str, int]
 
 # One try may take this many times the unedited run, and never less than the floor.
 _SLOWDOWN, _FLOOR_SECONDS = 10, 1.0
-# Once an edit passes, a better one gets as many tries again, and at least this many.
-_MIN_TRIES_FOR_BETTER = 60
 
 
 @dataclass(frozen=True)
 class Budget:
     tries: int = 3000
-    seconds: float = 20.0
+    seconds: float = 20.0  # of CPU time
     memory: int = 2**31  # bytes, on top of what the process holds at the start
+    per_try: float | None = None  # seconds that suffice for a run, if the caller knows
+    for_better: int = 60  # once an edit passes, as many tries again, and at least this many
 
 
 @dataclass(frozen=True)
@@ -39,28 +39,34 @@ class Progress:
 
 @dataclass(frozen=True)
 class Search:
-    fix: Fix | None
+    fixes: tuple[Fix, ...]  # in the order found
     tries: int
     complete: bool  # False if the budget ran out before a fix was found
     skipped: tuple[tuple[Place, str], ...] = ()  # suspects that could not be edited, and why
+    near_misses: tuple[Fix, ...] = ()  # accepted, but not confirmed
+
+    @property
+    def fix(self) -> Fix | None:
+        """Each was sought only as nearer the cause than the one before."""
+        return self.fixes[-1] if self.fixes else None
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    passage: Passage
-    kind: Kind
-    change: Change
-    turn: float
-    order: int  # when its line first ran
+class _Turn:
+    """One kind of edit, on one passage."""
 
-    def is_nearer_the_cause_than(self, other: "_Candidate") -> bool:
+    context: Context
+    kind: Kind
+
+    def is_nearer_the_cause_than(self, other: "_Turn") -> bool:
         """A step added to undo a bug passes too, and so does a second bug that cancels the first.
 
         So correcting beats adding, and a plainer correction that runs earlier beats another.
         """
         if self.kind.adds:
             return False
-        return other.kind.adds or (self.order < other.order and self.kind.cost < other.kind.cost)
+        is_earlier = self.context.observed.order < other.context.observed.order
+        return other.kind.adds or (is_earlier and self.kind.cost < other.kind.cost)
 
 
 def find_fix(
@@ -72,6 +78,8 @@ def find_fix(
     progress: Callable[[Progress], None] | None = None,
     symptom: Symptom | None = None,
     constants: Sequence[float] = (),
+    kinds: Sequence[Kind] = KINDS,
+    every_line: bool = False,
 ) -> Search:
     """Find one new line with which `accept()`, and then `confirm()`, return something true.
 
@@ -79,59 +87,72 @@ def find_fix(
     raises or passes a limit has failed. `accept` also runs once with no edit, to see which suspects
     it reaches and what they hold. Undoing what an edited run writes is up to the tests.
     `symptom` moves the kinds of edit that cure it forward, and `constants` are tried as literals.
+    With `every_line`, a fix on one line does not rule out the others, and the caller chooses.
     """
-    start = time.monotonic()
     suspects = [(file, line) for file, line in suspects]
     with (
         LiveCode(file for file, _ in suspects) as live,
         Guard(budget.memory) as guard,
         warnings.catch_warnings(action="ignore"),
     ):
+        clock = Stopwatch()  # finding the live code takes longer in a larger process
         passages, skipped = _editable(suspects, live)
         if not passages:
-            return Search(None, 0, True, tuple(skipped.items()))
+            return Search((), 0, True, tuple(skipped.items()))
+        patience = max(budget.seconds, _FLOOR_SECONDS)
 
-        def passes(seconds: float) -> bool:
-            if not guard.passes(accept, seconds):
-                return False
-            return confirm is None or guard.passes(confirm, budget.seconds)
+        def is_confirmed() -> bool:
+            return confirm is None or guard.passes(confirm, patience)
 
-        before = time.monotonic()
+        before = clock.spent()
         with observing(live, passages) as observed:
-            if passes(budget.seconds):
+            if guard.passes(accept, patience) and is_confirmed():
                 reasons = dict.fromkeys(suspects, "the test passes with no edit")
-                return Search(None, 0, True, tuple(reasons.items()))
+                return Search((), 0, True, tuple(reasons.items()))
         # The unedited run may have stopped early, so a good edit gets a share of the whole budget.
-        allowance = max(_FLOOR_SECONDS, _SLOWDOWN * (time.monotonic() - before), budget.seconds / 8)
+        least = budget.per_try or max(_FLOOR_SECONDS, budget.seconds / 8)
+        allowance = max(least, _SLOWDOWN * (clock.spent() - before))
         for passage in passages:
             if passage not in observed:
                 skipped[passage.file, passage.line] = "it did not run again"
+        contexts = [Context(p, observed[p], tuple(constants)) for p in passages if p in observed]
 
-        queue = _in_order(passages, observed, symptom, constants)
-        best: tuple[_Candidate, Fix] | None = None
+        found: list[tuple[_Turn, Fix]] = []
+        near: list[Fix] = []
         tries, most, complete = 0, budget.tries, True
-        for candidate in queue:
-            if best and not candidate.is_nearer_the_cause_than(best[0]):
-                continue
-            spent = time.monotonic() - start
+
+        def is_worth_trying(turn: _Turn) -> bool:
+            rivals = [each for each, _ in found if each.context is turn.context or not every_line]
+            return not rivals or turn.is_nearer_the_cause_than(rivals[-1])
+
+        edits = _edits(contexts, kinds, lambda kind: symptom in kind.cures, is_worth_trying)
+        while edit := next(edits, None):
+            turn, change = edit
+            passage, spent = turn.context.passage, clock.spent()
             if tries >= most or spent >= budget.seconds:
-                complete = best is not None
+                complete = bool(found)
                 break
-            fix = candidate.passage.fix(candidate.change, candidate.kind.name)
-            if fix is None:
+            draft = passage.draft(change, turn.kind.name)
+            if draft is None:
                 continue
-            if progress:
-                progress(Progress(tries, min(len(queue), most), spent, fix))
-            tries += 1
-            definition = live.definition(candidate.passage)
-            try:
-                with live.running(definition, definition.edited(fix)):
-                    if passes(min(allowance, budget.seconds)):
-                        most = min(most, tries + max(tries, _MIN_TRIES_FOR_BETTER))
-                        best = candidate, fix
-            except Unpatchable:
-                continue
-    return Search(best[1] if best else None, tries, complete, tuple(skipped.items()))
+            definition = live.definition(passage)
+            with suppress(Unpatchable), live.running(definition, definition.edited(draft)):
+                if progress:
+                    progress(Progress(tries, most, spent, draft))
+                tries += 1
+                if not guard.passes(accept, allowance):
+                    continue
+                fix = passage.tidied(change, turn.kind.name) or draft
+                if is_confirmed():
+                    most = min(most, tries + max(tries, budget.for_better))
+                    found.append((turn, fix))
+                    if every_line and len(found) == 1:
+                        near_it = _nearest_first(contexts, turn.context)
+                        edits = _edits(near_it, kinds, turn.kind.__eq__, is_worth_trying)
+                else:
+                    near.append(fix)
+    fixes = tuple(fix for _, fix in found)
+    return Search(fixes, tries, complete, tuple(skipped.items()), tuple(near))
 
 
 def _editable(suspects: list[Place], live: LiveCode) -> tuple[list[Passage], dict[Place, str]]:
@@ -155,16 +176,33 @@ def _editable(suspects: list[Place], live: LiveCode) -> tuple[list[Passage], dic
     return list(passages.values()), skipped
 
 
-def _in_order(
-    passages: list[Passage],
-    observed: dict[Passage, Observed],
-    symptom: Symptom | None,
-    constants: Sequence[float],
-) -> list[_Candidate]:
+def _edits(
+    contexts: list[Context],
+    kinds: Sequence[Kind],
+    is_likely: Callable[[Kind], bool],
+    is_wanted: Callable[[_Turn], bool],
+) -> Iterator[tuple[_Turn, Change]]:
     """A step up in cost counts as much as doubling a line's rank."""
-    queue = []
-    for rank, passage in enumerate((each for each in passages if each in observed), 1):
-        for kind, change in changes(Context(passage, observed[passage], tuple(constants))):
-            turn = kind.cost - 1.5 * (symptom in kind.cures) + math.log2(rank)
-            queue.append(_Candidate(passage, kind, change, turn, observed[passage].order))
-    return sorted(queue, key=lambda candidate: candidate.turn)
+    turns = [
+        (kind.cost - 1.5 * is_likely(kind) + math.log2(rank), _Turn(context, kind))
+        for rank, context in enumerate(contexts, 1)
+        for kind in kinds
+    ]
+    for _, turn in sorted(turns, key=lambda each: each[0]):
+        changes = turn.kind.changes(turn.context)
+        while is_wanted(turn) and (change := next(changes, None)) is not None:
+            yield turn, change
+
+
+def _nearest_first(contexts: list[Context], fixed: Context) -> list[Context]:
+    """By the flow of data. What an edit can make up for is mostly a step or two from it."""
+    reached = [fixed]
+    for last in reached:
+        linked = [
+            each
+            for each in contexts
+            if each.passage.feeds(last.passage) or last.passage.feeds(each.passage)
+            if each not in reached
+        ]
+        reached += sorted(linked, key=lambda each: abs(each.observed.order - last.observed.order))
+    return [*reached, *(each for each in contexts if each not in reached)]

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shapes.common.errors import error_text
 from shapes.experiments.probes.frames import Frame, Layout
 from shapes.experiments.probes.redrawing import Pool
 from shapes.experiments.probes.subject import Arguments, Outputs, Subject
@@ -130,19 +131,16 @@ class Bench:
         return sizes.where(sizes < 1e8, 0).max().item()
 
     def _real(self, scene: Scene, key: str) -> Tensor:
-        if self.padded is None or scene.real is None:
-            return torch.tensor(True, device="cpu")
-        if not self.padded.token_dims(self.outputs[key]) and not self.padded.batch_dims(
-            self.outputs[key]
-        ):
-            return torch.tensor(True, device="cpu")
-        return self.padded.watched(self.outputs[key], scene.real)
+        frame, layout = self.padded, self.outputs[key]
+        if frame and scene.real is not None and frame.token_dims(layout) + frame.batch_dims(layout):
+            return frame.watched(layout, scene.real)
+        return torch.tensor(True, device="cpu")
 
     def _run(self, arguments: Arguments) -> Outputs:
         try:
             return self.subject(arguments)
         except (Exception, SystemExit) as error:
-            what = f"{type(error).__name__}: {error}".partition("\n")[0]
+            what = error_text(error).partition("\n")[0]
             raise Untestable(f"on changed inputs the code raised {what}") from error
 
     def _gap(self, key: str, before: Tensor, after: Tensor) -> Tensor:

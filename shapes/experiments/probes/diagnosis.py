@@ -9,10 +9,10 @@ from torch import Tensor
 
 from shapes.common.source import Location, place_title, source_of
 from shapes.experiments.fixes import Budget, Fix, Progress, Search, find_fix
+from shapes.experiments.lineage import is_batch_statistic
 from shapes.experiments.probes.bench import Trial, Untestable
 from shapes.experiments.probes.fixing import Closure
 from shapes.experiments.probes.footprints import Spread, follow
-from shapes.experiments.probes.lineage import is_batch_statistic
 from shapes.experiments.probes.locating import MOST_SUSPECTS, Surroundings
 from shapes.experiments.probes.promises import Plan
 from shapes.experiments.probes.results import PADDING, Citation, Leak
@@ -24,14 +24,14 @@ _CITED = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Failure:
+class FailedTrial:
     plan: Plan
     trial: Trial
     found: Narrowed
     spread: Spread
 
 
-def examined(setting: Setting, plan: Plan, trial: Trial, moved: dict[str, Tensor]) -> Failure:
+def examined(setting: Setting, plan: Plan, trial: Trial, moved: dict[str, Tensor]) -> FailedTrial:
     """Raises Untestable if what moved is no leak of the code's making."""
     spread = follow(setting.bench, replace(trial, keys=(next(iter(moved)),)))
     if not spread.draws_alike:
@@ -40,15 +40,15 @@ def examined(setting: Setting, plan: Plan, trial: Trial, moved: dict[str, Tensor
             "elsewhere in each run. Probe it in eval mode"
         )
     if spread.gate and is_batch_statistic(spread.gate):
-        file, line = spread.gate.site.location
+        place = place_title(*spread.gate.site.location)
         raise Untestable(
-            f"the output moved, through the batch norm at {place_title(file, line)}, which takes "
+            f"the output moved, through the batch norm at {place}, which takes "
             "its statistics over the whole batch by design and would hide any other leak"
         )
-    return Failure(plan, trial, narrowed(setting.bench, trial, moved), spread)
+    return FailedTrial(plan, trial, narrowed(setting.bench, trial, moved), spread)
 
 
-def reads_a_class_token(failure: Failure, is_extra: bool) -> bool:
+def reads_a_class_token(failure: FailedTrial, is_extra: bool) -> bool:
     """BERT's pooler reads position 0. That is the caller's bug only if they chose to pad on the
     left and it is their main result.
     """
@@ -60,7 +60,7 @@ def reads_a_class_token(failure: Failure, is_extra: bool) -> bool:
 
 def leaks_of(
     setting: Setting,
-    failures: list[Failure],
+    failures: list[FailedTrial],
     plans: list[Plan],
     findings: Sequence[Finding],
     seconds: float,
@@ -93,17 +93,17 @@ def leaks_of(
 
 def _searches(
     setting: Setting,
-    ranked: dict[Failure, list[Citation]],
-    failures: list[Failure],
+    ranked: dict[FailedTrial, list[Citation]],
+    failures: list[FailedTrial],
     plans: list[Plan],
     seconds: float,
     progress: Callable[[Progress], None] | None,
-) -> dict[Failure, Search]:
+) -> dict[FailedTrial, Search]:
     """One bug often breaks several promises, so one edit that keeps them all is sought first."""
     end = time.monotonic() + seconds
 
     def search(
-        lead: Failure, closed: list[Failure], suspects: list[Location], share: float
+        lead: FailedTrial, closed: list[FailedTrial], suspects: list[Location], share: float
     ) -> Search:
         assert lead.spread.gate is not None
         open_plans = [failure.plan for failure in failures if failure not in closed]
@@ -152,7 +152,7 @@ def _role(ranked: list[Citation], fix: Fix) -> str:
 
 
 def _remarks(
-    setting: Setting, failure: Failure, around: Surroundings, leak: Leak
+    setting: Setting, failure: FailedTrial, around: Surroundings, leak: Leak
 ) -> tuple[str, ...]:
     remarks = []
     if side := failure.trial.scene.side:

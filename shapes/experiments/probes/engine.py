@@ -11,7 +11,7 @@ from shapes.common.source import place_title
 from shapes.common.units import first_few
 from shapes.experiments.fixes import Progress
 from shapes.experiments.probes.bench import Trial, Untestable
-from shapes.experiments.probes.diagnosis import Failure, examined, leaks_of, reads_a_class_token
+from shapes.experiments.probes.diagnosis import FailedTrial, examined, leaks_of, reads_a_class_token
 from shapes.experiments.probes.opening import Opening
 from shapes.experiments.probes.promises import PLANNERS, Plan
 from shapes.experiments.probes.results import (
@@ -26,9 +26,9 @@ from shapes.experiments.probes.results import (
     Witness,
 )
 from shapes.experiments.probes.setting import Promises, Setting
-from shapes.experiments.probes.subject import undisturbed
 from shapes.experiments.probes.witness import narrowed
 from shapes.experiments.probes.wording import finding_of, witness_sentence
+from shapes.experiments.runs import undisturbed
 from shapes.tracer.findings import checks_named
 from shapes.tracer.results import Recording
 
@@ -121,7 +121,7 @@ class _Session:
     def __init__(self, setting: Setting, runs: int, notes: list[str]) -> None:
         self._setting, self._bench, self._runs, self._notes = setting, setting.bench, runs, notes
         self.plans: list[Plan] = []
-        self.failures: list[Failure] = []
+        self.failures: list[FailedTrial] = []
 
     def test(self, check: str) -> Outcome:
         left = self._runs - self._bench.subject.runs
@@ -143,7 +143,7 @@ class _Session:
             detail += f"; changes up to {self._bench.within_rounding:.1g} were within rounding"
         return Outcome(check, "held", detail)
 
-    def _run(self, plan: Plan) -> tuple[Plan, Failure | None]:
+    def _run(self, plan: Plan) -> tuple[Plan, FailedTrial | None]:
         for trial in plan.trials:
             if not (moved := self._bench.moved(trial)):
                 continue
@@ -184,7 +184,7 @@ class _Session:
         return f", but not on the {side}"
 
 
-def _root_first(failure: Failure) -> tuple[bool, bool, float]:
+def _root_first(failure: FailedTrial) -> tuple[bool, bool, float]:
     """One leak brings others with it. Mixed samples break every promise, seeing the future brings
     padding on the right into view, and a leak at second hand is fainter.
     """

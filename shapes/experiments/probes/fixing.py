@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from shapes.common.source import Location
+from shapes.experiments.lineage import ancestors, descendants, moves_only
 from shapes.experiments.probes.bench import Bench, Scene, Trial
-from shapes.experiments.probes.lineage import ancestors, descendants, moves_only
 from shapes.experiments.probes.promises import Plan
 from shapes.experiments.probes.results import Picture
 from shapes.experiments.probes.witness import Narrowed, token_picture

@@ -16,16 +16,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shapes.experiments.lineage import is_random, moves_only
 from shapes.experiments.probes.bench import Bench, Trial
 from shapes.experiments.probes.frames import Frame, Layout, is_length
-from shapes.experiments.probes.lineage import is_random, moves_only
 from shapes.experiments.values import is_ordinary
 from shapes.tracer.graph import Op, Value
 from shapes.tracer.recorder import Recorder
+from shapes.tracer.symptoms import BLOCKED
 
 MAX_KEPT_BYTES = 2**30
 _MAX_PATTERN_ENTRIES = 2**27
-HIDDEN = -1e4  # a score this low gets no weight
 _BY_CHANCE = 1.02  # a few entries of a changed token keep their value
 _RECENT = 16
 _MATMULS = ("mm", "bmm", "addmm", "baddbmm")
@@ -198,7 +198,7 @@ class _Comparer(_Pairing):
             int(differs.sum()) / differs.numel(),
             self._is_tainted(differs, layout) if layout else None,
             tuple(torch.equal(differs.any(dim), differs.all(dim)) for dim in last_two),
-            now is not None and now.is_floating_point() and bool((now <= HIDDEN).any()),
+            now is not None and now.is_floating_point() and bool((now <= BLOCKED).any()),
         )
 
     def _is_tainted(self, differs: Tensor, layout: Layout) -> bool | None:
@@ -240,7 +240,7 @@ class _Comparer(_Pairing):
         dims, differs = op.arg("dim"), self._recent.get(op.inputs[0])
         if dims is None or differs is None or not operand.is_floating_point():
             return True
-        is_live = ((operand != 0) & (operand > HIDDEN)).cpu()
+        is_live = ((operand != 0) & (operand > BLOCKED)).cpu()
         return bool((differs.any(dims) & (is_live & ~differs).any(dims)).any())
 
     def _pairs_up(self, op: Op) -> bool:
@@ -280,5 +280,5 @@ def _differing(before: Tensor, after: Tensor) -> Tensor:
         return (before != after).cpu()
     rounding = 4 * torch.finfo(before.dtype).eps
     sizes = before.abs()
-    typical = sizes.where(sizes < -HIDDEN, 0).float().mean().item() if sizes.numel() else 0.0
+    typical = sizes.where(sizes < -BLOCKED, 0).float().mean().item() if sizes.numel() else 0.0
     return ~torch.isclose(after, before, rounding, rounding * typical, equal_nan=True).cpu()

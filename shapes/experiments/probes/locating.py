@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from shapes.common.bindings import Binding, bindings_of
 from shapes.common.frames import is_citable
-from shapes.common.source import Location, called_name, source_of
+from shapes.common.source import Location, called_name, expression_at
+from shapes.experiments.lineage import ancestors, descendants, moves_only
 from shapes.experiments.probes.bench import Trial
 from shapes.experiments.probes.footprints import Footprint, Spread
-from shapes.experiments.probes.lineage import ancestors, descendants, moves_only
 from shapes.experiments.probes.masks import MaskJudge
 from shapes.experiments.probes.results import FUTURE, PADDING, SAMPLES, SEGMENTS, Citation
 from shapes.experiments.probes.setting import Setting
@@ -198,12 +198,8 @@ class Surroundings:
     def _cite(self, op: Op) -> Citation:
         if not self._is_data(op):
             return Citation(op.site.location, "makes an operand")
-        role = (
-            "lays the tensor out"
-            if moves_only(op) and _is_alone(op, self._spread.ops)
-            else "leads up to it"
-        )
-        return Citation(op.site.location, role)
+        is_layout = moves_only(op) and _is_alone(op, self._spread.ops)
+        return Citation(op.site.location, "lays the tensor out" if is_layout else "leads up to it")
 
     def feeding(self, line: Location) -> list[Citation]:
         """The lines that make the numbers and masks which `line` reads."""
@@ -238,7 +234,7 @@ class Surroundings:
         return [binding.location for binding in found[:1]]
 
     def _bindings(self, op: Op) -> list[Binding]:
-        expression = source_of(op.site.location.file).expression(op.site.span)
+        expression = expression_at(op.site.code, op.site.offset)
         if expression is None:
             return []
         found = bindings_of(expression, op.site.stack, lambda line: line not in self._ran)
@@ -257,6 +253,5 @@ def _is_a_layer_or_shape(binding: Binding) -> bool:
 
 
 def _title(op: Op) -> str:
-    titles = {"mm": "a matmul", "bmm": "a matmul", "addmm": "a matmul"}
-    written = called_name(source_of(op.site.location.file).expression(op.site.span))
-    return written or titles.get(op.name) or op.title
+    written = called_name(expression_at(op.site.code, op.site.offset))
+    return written or ("a matmul" if op.name in ("mm", "bmm", "addmm") else op.title)

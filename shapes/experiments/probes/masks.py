@@ -8,8 +8,8 @@ it lies in the step that came nearest.
 import torch
 from torch import Tensor
 
+from shapes.experiments.lineage import moves_only
 from shapes.experiments.probes.footprints import Spread
-from shapes.experiments.probes.lineage import moves_only
 from shapes.tracer.graph import Op, Value
 
 

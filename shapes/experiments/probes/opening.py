@@ -9,9 +9,9 @@ import torch
 from shapes.common.errors import InputError
 from shapes.common.source import place_title
 from shapes.common.units import first_few
+from shapes.experiments.lineage import is_batch_statistic, is_random
 from shapes.experiments.probes.bench import Untestable
 from shapes.experiments.probes.frames import Layout
-from shapes.experiments.probes.lineage import is_batch_statistic, is_random
 from shapes.experiments.probes.setting import Promises, Setting, check_promises
 from shapes.experiments.probes.subject import Arguments, Outputs, Subject
 from shapes.experiments.values import is_ordinary
@@ -46,7 +46,7 @@ class Opening:
     def recording(self) -> Recording:
         """With a finding for an error that the tracer could not explain."""
         recording, error = self._call.recorder.recording(), self._error
-        if error is None or any(finding.severity == "error" for finding in recording.findings):
+        if error is None or recording.has_raised:
             return recording
         return replace(recording, findings=(*recording.findings, unexplained(error)))
 
@@ -88,9 +88,9 @@ class Opening:
 
     def _seen(self) -> Iterator[str]:
         if drawing := next(filter(is_random, self._call.recorder.ops), None):
-            file, line = drawing.site.location
+            place = place_title(*drawing.site.location)
             yield (
-                f"The code draws random numbers, as dropout does ({place_title(file, line)}). "
+                f"The code draws random numbers, as dropout does ({place}). "
                 "Every run got the same ones, so a leak on a path that they drop could be missed."
             )
         if self.subject.state:

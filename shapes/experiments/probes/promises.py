@@ -34,7 +34,7 @@ def samples(setting: Setting, runs: int) -> Plan:
         raise Untestable("no input has an axis named batch")
     if frame.samples < 2:
         raise Untestable("the batch has one sample")
-    keys = _outputs(setting, frame, "batch", lambda layout: frame.batch_dims(layout))
+    keys = _outputs(setting, frame, "batch", frame.batch_dims)
     groups = [group[:, None].expand(-1, frame.length) for group in _separating(frame.samples)]
     has_masks = setting.has_masks
     passes = max(1, min(runs // len(groups), _MOST_DRAWS + has_masks))
@@ -54,8 +54,8 @@ def future(setting: Setting, runs: int) -> Plan:
     frame = setting.causal_frame
     if frame is None:
         raise Untestable("no input has an axis named seq, or the like")
-    keys = _outputs(setting, frame, "sequence", lambda layout: frame.token_dims(layout))
-    first = max(frame.starts[n] for n in frame.starts)
+    keys = _outputs(setting, frame, "sequence", frame.token_dims)
+    first = max(frame.starts.values())
     every = list(range(first + 1, frame.length))
     if not every:
         raise Untestable("there is only one token")
@@ -111,7 +111,7 @@ def segments(setting: Setting, runs: int) -> Plan:
     count = int(ranks.max()) + 1
     if count < 2:
         raise Untestable("no sample holds two documents")
-    keys = _outputs(setting, frame, "sequence", lambda layout: frame.token_dims(layout))
+    keys = _outputs(setting, frame, "sequence", frame.token_dims)
     groups = [group[ranks] for group in _separating(count)]
     trials = [
         Trial(setting.given, frame, keys, changed, ~changed, seed=draw + 1)

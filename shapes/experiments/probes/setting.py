@@ -109,10 +109,9 @@ class Setting:
         if self.given.real is not None and self.given.real.all() and padded and padded.length > 1:
             self.scene = self._padded(self._made_up_padding(), "right")
         mask = call.inputs[made.padding] if made.padding is not None else None
-        self.reads_padding = any(mask in op.inputs for op in recorder.ops)
         pad_ids = sorted(set().union(*markers.values()))
         self.pad_id_note = ""
-        if mask and pad_ids and not self.reads_padding:
+        if mask and pad_ids and not any(mask in op.inputs for op in recorder.ops):
             self.pad_id_note = (
                 f"the code never reads the mask, and seems to know padding by the id {pad_ids[0]}"
             )

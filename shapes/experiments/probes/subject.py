@@ -1,7 +1,6 @@
 """The code under test, made to run alike each time and to leave nothing changed."""
 
 import random
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import fields, is_dataclass
@@ -11,10 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.utils._pytree import tree_map_only
 
 from shapes.experiments.state import Snapshot
-from shapes.experiments.values import is_ordinary, path_text, tensors_by_path
+from shapes.experiments.values import copies_of, is_ordinary, path_text, tensors_by_path
 from shapes.tracer.capture import Observer
 from shapes.tracer.recorder import Recorder
 
@@ -34,13 +32,13 @@ class Subject:
         self._frozen: list[torch.nn.Module] = []
 
     def __call__(self, arguments: Arguments) -> Outputs:
-        return self.run(_copies(arguments), nullcontext())[0]
+        return self.run(copies_of(arguments), nullcontext())[0]
 
     def recorded(
         self, arguments: Arguments, observer: Observer | None = None, ignore: Sequence[str] = ()
     ) -> "RecordedCall":
         """A traced call, not yet made."""
-        copies = _copies(arguments)
+        copies = copies_of(arguments)
         axes = {copies[position]: text for position, text in self._axes.items()}
         return RecordedCall(self, copies, Recorder(axes, self._sizes, observer, ignore))
 
@@ -81,23 +79,6 @@ class RecordedCall:
         return outputs
 
 
-@contextmanager
-def undisturbed() -> Iterator[None]:
-    """Leave the caller's random numbers as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-    try:
-        with (
-            torch.random.fork_rng(list(devices)),
-            torch.inference_mode(False),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
-
-
 def _seed() -> None:
     random.seed(0)
     np.random.seed(0)
@@ -117,17 +98,6 @@ def _in_eval(modules: list[torch.nn.Module]) -> Iterator[None]:
     finally:
         for module in modules:
             module.training = True
-
-
-def _copies(arguments: Arguments) -> list[Any]:
-    def copy(tensor: Tensor) -> Tensor:
-        if tensor.is_contiguous() or 0 in tensor.stride():
-            new = tensor.detach().clone()
-        else:  # with its gaps, or a `view` that fails on the original would pass
-            new = tensor.new_empty_strided(tensor.shape, tensor.stride()).copy_(tensor.detach())
-        return new.requires_grad_(tensor.requires_grad)
-
-    return [tree_map_only(Tensor, copy, each) for each in arguments]
 
 
 def _outputs(result: Any) -> Outputs:

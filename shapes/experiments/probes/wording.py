@@ -57,8 +57,7 @@ def ranking_caveat(leak: Leak) -> str:
 def finding_of(leak: Leak) -> Finding:
     lines = [headline(leak), *leak.remarks]
     for citation in leak.citations:
-        file, line = citation.location
-        lines += [f"  {quoted_line(file, line)}", f"    {citation.role}"]
+        lines += [f"  {quoted_line(*citation.location)}", f"    {citation.role}"]
     if leak.fix:
         lines += [
             FIX_HEADING,

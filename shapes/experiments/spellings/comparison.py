@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import torch
 
 from shapes.common.errors import InputError
+from shapes.common.units import dtype_name
 from shapes.experiments.cases import Inputs
 from shapes.experiments.runs import Function, neutral_state
 from shapes.experiments.spellings import measuring
@@ -13,7 +14,7 @@ from shapes.experiments.spellings.accuracy import Accuracy, Truth, copied, raise
 from shapes.experiments.spellings.inputs import attention_inputs, call, cases_for, mlp_inputs
 from shapes.experiments.spellings.results import Comparison, Problem, Row
 from shapes.experiments.spellings.sizes import Sizes, complete_sizes
-from shapes.experiments.values import ROUNDING, dtype_name
+from shapes.experiments.values import ROUNDING
 from shapes.models.checks import check_groups
 from shapes.models.spellings import absent, variants
 from shapes.tracer.annotations import annotated_axes

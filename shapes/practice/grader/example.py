@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shapes.common.units import dtype_name
 from shapes.experiments.cases import Case
 from shapes.experiments.mismatch import Mismatch
-from shapes.experiments.values import dtype_name, is_ordinary
+from shapes.experiments.values import is_ordinary
 from shapes.practice.grader.spec import Spec
 from shapes.practice.grader.verdict import Example, Value
 

@@ -9,6 +9,7 @@ from shapes.common.units import format_share
 from shapes.render.cost import wording
 from shapes.render.cost.chart import share_chart
 from shapes.render.cost.wording import QUANTITY, TITLES, Amount
+from shapes.render.page import page
 from shapes.render.trace.html import axes_html
 from shapes.tracer.cost.formula import Formula
 from shapes.tracer.cost.results import Costs, Measure
@@ -45,11 +46,7 @@ def cost_html(costs: Costs, against: str | None = None, heading: str = "") -> st
 
 def cost_page(costs: Costs, title: str, notes: Sequence[str], against: str | None) -> str:
     heading = f"<h1>{escape(title)}</h1>{''.join(map(_note, notes))}"
-    return (
-        '<!doctype html>\n<html lang="en" class="shapes-cost-page">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n{cost_html(costs, against, heading)}\n</html>\n"
-    )
+    return page(title, "shapes-cost-page", cost_html(costs, against, heading))
 
 
 def _section(costs: Costs, measure: Measure) -> str:

@@ -6,6 +6,7 @@ from html import escape
 from shapes.experiments.diff.results import Order, Picture
 from shapes.render.diff.terminal import axes_caption
 from shapes.render.diff.wording import Block, Figure, Line, Paragraph, Prose
+from shapes.render.page import page
 
 _STYLE = """
 .shapes-diff-page { color-scheme: light dark; background: light-dark(#fff, #16181d); }
@@ -50,11 +51,7 @@ def diff_html(paragraphs: Sequence[Paragraph], heading: str = "") -> str:
 
 
 def diff_page(paragraphs: Sequence[Paragraph], title: str) -> str:
-    return (
-        '<!doctype html>\n<html lang="en" class="shapes-diff-page">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<main>{diff_html(paragraphs, title)}</main>\n</html>\n"
-    )
+    return page(title, "shapes-diff-page", f"<main>{diff_html(paragraphs, title)}</main>")
 
 
 def _block(block: Block) -> str:

@@ -34,11 +34,11 @@ def _block(block: Block) -> RenderableType:
         return Padding(table, (0, 0, 0, 2), expand=False)
     if isinstance(block, Figure):
         return Padding(Text("\n".join(block.rows), no_wrap=True), (0, 0, 0, 2), expand=False)
-    rows = order_rows(block) if isinstance(block, Order) else _picture_rows(block)
+    rows = _order_rows(block) if isinstance(block, Order) else _picture_rows(block)
     return Padding(Text("\n".join(rows), no_wrap=True), (0, 0, 0, 6), expand=False)
 
 
-def order_rows(order: Order) -> Iterator[str]:
+def _order_rows(order: Order) -> Iterator[str]:
     width = len(str(max(order.reference)))
     shown = _ORDER_WIDTH // (width + 1)
     wrong = next(

@@ -101,9 +101,8 @@ def _difference(parting: Parting) -> Iterator[Block]:
             parting.at,
             parting.module,
         )
-        yield Prose(
-            f"They agree up to {agreed}, and part {where}:" if is_earlier else f"They part {where}:"
-        )
+        parts = f"have parted by {where}" if parting.may_be_earlier else f"part {where}"
+        yield Prose(f"They agree up to {agreed}, and {parts}:" if is_earlier else f"They {parts}:")
     yield from _at(parting)
     yield from _in_the_reference(parting, "The reference's matching line:")
 

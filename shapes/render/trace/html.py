@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from shapes.common.source import place_title
 from shapes.common.units import plural
 from shapes.render.axis_colours import axis_colours, names_in
+from shapes.render.page import page
 from shapes.render.trace import summary
-from shapes.render.trace.outline import EVERYTHING, Group, Item, Options, Row, outline_of
+from shapes.render.trace.outline import EVERYTHING, Group, Item, Options, Row, outline_of, rows_in
 from shapes.render.trace.reasons import why_lines
 from shapes.render.trace.stages import Stage
 from shapes.tracer.results import Recording
@@ -29,12 +30,8 @@ def trace_html(recording: Recording, options: Options = EVERYTHING) -> str:
 def report_page(traces: Sequence["TargetTrace"], options: Options = EVERYTHING) -> str:
     """A whole page with each trace under its title and inputs, side by side if there are two."""
     columns = "".join(_section(traced, options) for traced in traces)
-    title = escape(" | ".join(traced.title for traced in traces))
-    return (
-        '<!doctype html>\n<html lang="en" class="shapes-page">\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{title}</title>\n<style>{_style()}</style>\n<main>\n{columns}</main>\n</html>\n"
-    )
+    title = " | ".join(traced.title for traced in traces)
+    return page(title, "shapes-page", f"<style>{_style()}</style>\n<main>\n{columns}</main>")
 
 
 def axes_html(axes: str) -> str:
@@ -95,7 +92,7 @@ def _key(recording: Recording) -> Iterator[str]:
 class _Listing:
     def __init__(self, recording: Recording, items: list[Item]) -> None:
         self._findings, self._items = recording.findings, items
-        rows = list(_rows(items))
+        rows = [row for row, _ in rows_in(items)]
         self._is_overview = len(rows) > _MOST_ROWS_UNFOLDED
         # A finding stands under the first row that shows the likeliest of its lines.
         cited = sorted((which, i) for i, row in enumerate(rows) for which in row.findings)
@@ -145,7 +142,7 @@ class _Listing:
         if not group.items:
             link = "" if group.key is None else f' <a href="#{anchor}">show</a>'
             return f'<div class="st-above">{header}{link}</div>'
-        rows = list(_rows(group.items))
+        rows = [row for row, _ in rows_in(group.items)]
         is_open = is_top or not self._is_overview or _holds_modules(group)
         is_open = is_open or any(row.findings for row in rows)
         size = f' <span class="st-note st-size">{plural(len(rows), "line")}</span>'
@@ -169,11 +166,6 @@ class _Listing:
             f'<span class="st-source">{_breakable(escape(row.source))}</span>'
             f'<div class="st-stages">{stages}</div></div>'
         )
-
-
-def _rows(items: list[Item]) -> Iterator[Row]:
-    for item in items:
-        yield from [item] if isinstance(item, Row) else _rows(item.items)
 
 
 def _holds_modules(group: Group) -> bool:

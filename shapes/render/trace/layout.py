@@ -5,12 +5,12 @@ break between words and nothing is cut off.
 """
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import attrgetter, itemgetter
 
 from shapes.render.trace import summary
-from shapes.render.trace.outline import EVERYTHING, Group, Item, Options, Row, outline_of
+from shapes.render.trace.outline import EVERYTHING, Group, Item, Options, Row, outline_of, rows_in
 from shapes.render.trace.reasons import why_lines
 from shapes.render.trace.stages import Stage
 from shapes.tracer.results import Recording
@@ -70,7 +70,7 @@ class _Page:
     def __init__(self, items: list[Item], width: int) -> None:
         self.lines: list[Line] = []
         self._width = width
-        rows = list(_rows(items, -1))
+        rows = list(rows_in(items, -1))
         self._digits = len(str(max([row.line for row, _ in rows], default=0)))
         self._blank = " " * (self._digits + 2)
         self._place_columns([(row, depth) for row, depth in rows if row.stages and row.source])
@@ -180,14 +180,6 @@ class _Page:
                 (text,) if at + len(text) <= width else _packed(text.split(), " ", width - at)
             ):
                 lines.append([(margin.ljust(at), "guide"), (part, "note")])
-
-
-def _rows(items: list[Item], depth: int) -> Iterator[tuple[Row, int]]:
-    for item in items:
-        if isinstance(item, Row):
-            yield item, depth
-        else:
-            yield from _rows(item.items, depth + 1)
 
 
 def _packed(words: Sequence[str], gap: str, room: int) -> list[str]:

@@ -1,10 +1,13 @@
 """What a trace shows, before it is laid out: statements by function, with repeats folded."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from shapes.common.source import file_title, source_of
 from shapes.common.units import format_share
@@ -32,7 +35,7 @@ class Options:
 EVERYTHING = Options()
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True):
     """One statement. It has no stages if it only calls a function, which then follows it."""
 
     line: int
@@ -44,7 +47,7 @@ class Row(NamedTuple):
     is_backward: bool = False  # the backward pass of the row above; it has no source
 
 
-class Group(NamedTuple):
+class Group(Struct, frozen=True):
     """A function call or a loop."""
 
     title: str
@@ -72,7 +75,7 @@ class Outline(NamedTuple):
     backward_flops: int  # among those
 
 
-class _Visit(NamedTuple):
+class _Visit(Struct, frozen=True):
     """What happened from entering a statement to leaving it."""
 
     statement: Statement
@@ -93,6 +96,14 @@ def outline_of(recording: Recording, options: Options) -> Outline:
         sum([step.flops for step in steps]),
         sum([step.flops for step in steps if step.phase == "backward"]),
     )
+
+
+def rows_in(items: list[Item], depth: int = 0) -> Iterator[tuple[Row, int]]:
+    for item in items:
+        if isinstance(item, Row):
+            yield item, depth
+        else:
+            yield from rows_in(item.items, depth + 1)
 
 
 class _Builder:
@@ -135,7 +146,8 @@ class _Builder:
         if depth == _DEEPEST:
             return [Group(title, "", module, [*details, "too deep to show"], [])]
         if 0 < (share := self._shares.get(call.index, 0)) < 1:
-            details.append(f"{format_share(share)} of FLOPs")
+            scope = " in all calls" if module.rpartition(".")[2].isdigit() else ""
+            details.append(f"{format_share(share)} of FLOPs{scope}")
         items = self._body(run, depth)
         self._has_items[run.key] = bool(items)
         return [Group(title, "", module, details, items, run.key)] if items else []
@@ -295,7 +307,7 @@ def _repeated(items: list[Item], times: int, last_module: str, details: list[str
     if len(items) == 1 and isinstance(first, Group) and not first.repeats:
         module = _module_range(first.module, last_module or first.module)
         return [
-            first._replace(repeats=f"× {times:,}", module=module, details=first.details + details)
+            replace(first, repeats=f"× {times:,}", module=module, details=first.details + details)
         ]
     return [Group("repeated", f"× {times:,}", "", details, items)]
 

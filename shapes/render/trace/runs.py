@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from shapes.common.errors import unknown_name
 from shapes.common.source import source_of
@@ -10,8 +12,7 @@ from shapes.render.trace.statements import statement_at
 from shapes.tracer.results import Call, Recording, Step
 
 
-@dataclass(slots=True)
-class CallRun:
+class CallRun(Struct):
     """One call with all that it did, in order."""
 
     call: Call

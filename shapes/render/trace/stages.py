@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from shapes.common.units import format_bytes, format_flops, plural
 from shapes.render.trace.folding import stretches
@@ -33,7 +35,7 @@ _WRITTEN_AS = {
 }
 
 
-class Stage(NamedTuple):
+class Stage(Struct, frozen=True):
     label: str  # the ops or modules, such as q_proj
     kind: Kind
     results: list[tuple[str, ...]]  # the words for each different result; mostly there is one
@@ -114,7 +116,7 @@ def _backward_stage(steps: list[Step], module: str, with_sizes: bool) -> Stage:
         stage.notes.append("adds to an earlier gradient")
     if any(step.role == "stores" for step in steps):
         stage.notes.append("into .grad")
-    return stage._replace(label=f"{BACKWARD} {label}")
+    return replace(stage, label=f"{BACKWARD} {label}")
 
 
 def _one_turn(steps: Sequence[Step]) -> tuple[Sequence[Step], str]:
@@ -219,7 +221,9 @@ def _words(output: Output, with_sizes: bool) -> tuple[str, ...]:
     if not output.labels:
         return ("(scalar)",)
     words = []
-    for _, label, size, _, is_guess in output.axes:
-        word = f"{label}={size}" if with_sizes and label not in (f"{size}", f"?{size}") else label
-        words.append(f"{word}?" if is_guess else word)
+    for axis in output.axes:
+        word, size = axis.label, axis.size
+        if with_sizes and word not in (f"{size}", f"?{size}"):
+            word = f"{word}={size}"
+        words.append(f"{word}?" if axis.is_guess else word)
     return tuple(words)

@@ -73,7 +73,11 @@ def finding_message(finding: Finding) -> str:
     return "\n".join(map(printable, finding.message.splitlines()))
 
 
+def finding_text(finding: Finding) -> str:
+    return f"{finding_title(finding)}\n{finding_message(finding)}"
+
+
 def findings_text(recording: Recording) -> str:
     """The findings and the coverage, without the source."""
-    findings = [f"{finding_title(f)}\n{finding_message(f)}" for f in recording.findings]
+    findings = map(finding_text, recording.findings)
     return "\n\n".join([*findings, "\n".join(coverage_sentences(recording))])

@@ -1,8 +1,9 @@
 """Dims, the factors that carry them through a run, and the pairs that attention scores have."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from shapes.tracer.algebra.expr import Expr
 from shapes.tracer.algebra.vocabulary import Role
@@ -32,53 +33,46 @@ WIDTH_PART = 4  # split off a width, as heads are
 PARAMETER = 8
 
 
-class Dim:
+class Entity(Struct, eq=False):
+    """Equal only to itself. A run makes thousands, and a Struct is built four times as fast as a
+    dataclass. Each gets its own copy of an empty default.
+    """
+
+    def __repr__(self) -> str:
+        return object.__repr__(self)  # its fields would lead through the whole run
+
+
+class Dim(Entity):
     """A length. Dims shown to be the same form a class, whose `root` holds what is known."""
 
-    __slots__ = (
-        "born",
-        "declared",
-        "flags",
-        "name",
-        "op",
-        "parent",
-        "role",
-        "scopes",
-        "size",
-        "splits",
-    )
-
-    def __init__(self, size: int, born: Birth, op: int, flags: int = 0) -> None:
-        self.size = size
-        self.born = born
-        self.op = op  # index of the op that made it
-        self.flags = flags
-        self.parent: Dim | None = None
-        self.name: Expr | None = None
-        self.declared = False  # a plain name of the user's, as against arithmetic over names
-        self.role: Role | None = None
-        self.scopes: frozenset[int] = frozenset()  # the signatures that use its name
-        self.splits: dict[tuple[int, ...], tuple[Dim, ...]] | None = None
+    size: int
+    born: Birth
+    op: int  # index of the op that made it
+    flags: int = 0
+    parent: "Dim | None" = None
+    name: Expr | None = None
+    declared: bool = False  # a plain name of the user's, as against arithmetic over names
+    role: Role | None = None
+    scopes: frozenset[int] = frozenset()  # the signatures that use its name
+    splits: "dict[tuple[int, ...], tuple[Dim, ...]] | None" = None
 
     @property
     def root(self) -> "Dim":
         dim = self
         while (parent := dim.parent) is not None:
-            dim.parent = parent.parent or parent
+            if parent.parent is not None:
+                dim.parent = parent.parent
             dim = parent
         return dim
 
 
-class Factor:
+class Factor(Entity):
     """One occurrence of a dim. Its identity tells the two axes of a square tensor apart."""
 
-    __slots__ = ("dim", "follows", "pair", "side")
-
-    def __init__(self, dim: Dim, pair: "Pair | None" = None, side: int = 0) -> None:
-        self.dim = dim
-        self.pair = pair
-        self.side = side  # 0 among the pair's rows, 1 among its columns
-        self.follows: Factor | None = None  # the axis of the scores that this mask axis met
+    dim: Dim
+    pair: "Pair | None" = None
+    side: int = 0  # 0 among the pair's rows, 1 among its columns
+    follows: "Factor | None" = None  # the axis of the scores that this mask axis met
 
     def becomes(self, dim: Dim) -> "Factor":
         """A factor for a part or slice of this one, on the same side of the scores."""
@@ -99,8 +93,7 @@ Axis = tuple[Factor, ...]
 Layout = tuple[Axis, ...]
 
 
-@dataclass(slots=True, eq=False)
-class Pair:
+class Pair(Entity):
     """Every row against every column: attention scores, or what may turn out to be."""
 
     op: int

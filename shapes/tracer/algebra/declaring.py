@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Written(NamedTuple):
 
 def parse_axes(text: str, shape: Sequence[int]) -> tuple[Written, ...]:
     """One entry for each axis of `shape`. Reads jaxtyping's marks and einops' parentheses too."""
-    words = _words(text)
+    words = list(_words(text))
     for i, word in enumerate(words):
         if word == "..." or word.lstrip("#").startswith("*"):
             count = len(shape) - len(words) + 1
@@ -37,7 +38,8 @@ def parse_axes(text: str, shape: Sequence[int]) -> tuple[Written, ...]:
     return tuple(map(parse_axis, words))
 
 
-def _words(text: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _words(text: str) -> Sequence[str]:
     text = re.sub(r"(?<!\w)\(([\w ]+)\)", lambda group: "*".join(group[1].split()), text)
     return re.sub(r"\s+([-+*/]+)\s+", r"\1", text.replace(",", " ")).split()
 
@@ -91,9 +93,11 @@ def solve_sizes(axes: Sequence[tuple[Written, int]], sizes: dict[str, int]) -> N
         expr, size = min(solvable, key=lambda item: len(item[0].text))
         open_.remove((expr, size))
         (name,) = expr.names - sizes.keys()
-        if 0 not in [sizes[known] for known in expr.names - {name}] or "/" not in expr.text:
+        if expr.text == name:
+            sizes[name] = size
+        elif 0 not in [sizes[known] for known in expr.names - {name}] or "/" not in expr.text:
             at_one, at_two = (expr.value(sizes | {name: trial}) for trial in (1, 2))
-            value = 1 + (size - at_one) / (at_two - at_one) if at_one != at_two else -1
+            value = 1 + Fraction(size - at_one, at_two - at_one) if at_one != at_two else -1
             if (
                 value >= 0
                 and value == int(value)

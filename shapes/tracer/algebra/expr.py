@@ -15,7 +15,7 @@ class Expr:
     Every layer of a model does the same sums, so their results are kept.
     """
 
-    __slots__ = ("terms", "text")
+    __slots__ = ("names", "terms", "text")
 
     def __init__(self, terms: Iterable[Term]) -> None:
         merged: dict[frozenset[tuple[str, int]], Term] = {}
@@ -24,6 +24,7 @@ class Expr:
             before, order = merged.get(key, (0, powers))
             merged[key] = (before + coefficient, order)
         self.terms = tuple(term for term in merged.values() if term[0])
+        self.names = frozenset(name for _, powers in self.terms for name, _ in powers)
         added_first = sorted(self.terms, key=lambda term: term[0] < 0)
         self.text = "".join(map(_term_text, added_first)).removeprefix("+") or "0"
 
@@ -56,16 +57,11 @@ class Expr:
         inverse = tuple((name, -power) for name, power in powers)
         return self * Expr([(1 / Fraction(coefficient), inverse)])
 
-    @property
-    def names(self) -> set[str]:
-        return {name for _, powers in self.terms for name, _ in powers}
-
-    def value(self, sizes: Mapping[str, int]) -> Fraction:
-        total = Fraction(0)
-        for coefficient, powers in self.terms:
-            term = Fraction(coefficient)
+    def value(self, sizes: Mapping[str, int]) -> int | Fraction:
+        total: int | Fraction = 0
+        for term, powers in self.terms:
             for name, power in powers:
-                term *= Fraction(sizes[name]) ** power
+                term *= sizes[name] ** power if power > 0 else Fraction(sizes[name]) ** power
             total += term
         return total
 

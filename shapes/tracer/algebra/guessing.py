@@ -5,14 +5,13 @@ from math import prod
 
 from shapes.tracer.algebra.axes import DATA, PARAMETER, WIDTH, WIDTH_PART, Dim, dims_of
 from shapes.tracer.algebra.expr import Expr, product
-from shapes.tracer.algebra.naming import Names, Proposal
+from shapes.tracer.algebra.naming import SAME_SIZE, Names, Proposal
 from shapes.tracer.algebra.space import Dims, Slice
 from shapes.tracer.algebra.vocabulary import DATA_ROLES, WIDTH_ROLES, Role, role_of
 
 # Code is full of 2s, 3s and 4s that mean nothing else: pairs, halves, q-k-v.
 SMALL = 4
 _LARGEST_RATIO = 8
-_ONLY_ONE = "it is the only one of your names that has this size and suits"
 
 
 def as_pair_in_a_head(names: Names) -> Iterator[Proposal]:
@@ -86,7 +85,7 @@ def _by_size(names: Names, dims: Iterable[Dim], wholes: bool) -> Iterator[Propos
         if dim.born not in ("count", "unknown", "cut", "sum", "slice"):
             if wholes or dim.root not in names.wholes:
                 if name := only_name_of_its_size(names, dim):
-                    yield Proposal(dim, name, _ONLY_ONE)
+                    yield Proposal(dim, name, SAME_SIZE.why)
 
 
 def only_name_of_its_size(names: Names, dim: Dim) -> Expr | None:

@@ -32,7 +32,7 @@ DECLARED = Reason("declared", False, "you or an annotation gave it")
 _FOLLOWS = Reason("arithmetic", False, "it follows from how axes were split, joined and sliced")
 _FOLLOWS_A_GUESS = Reason("arithmetic", True, "it follows from another name that is a guess")
 _OFFSET = Reason("offset", True, "it is that much longer or shorter than another axis in this run")
-_SAME_SIZE = Reason("size", True, "it is the only one of your names that has this size and suits")
+SAME_SIZE = Reason("size", True, "it is the only one of your names that has this size and suits")
 
 
 class Names:
@@ -117,7 +117,8 @@ class Names:
         names = self._names
         self._unnamed = [dim for dim in self._unnamed if dim.root not in names]
         for dim in self._unnamed:
-            self.settle()
+            if self._pending:
+                self.settle()
             if dim.root not in names:
                 yield dim
 
@@ -277,7 +278,7 @@ class Names:
         if is_leftover and dim.born != "slice" and (result is None or len(result.names) > 1):
             if plainer := self._plainer(self, dim):
                 is_defined = role_of(plainer.text) in ("head", "group") and bool(divisor.names)
-                result, reason = plainer, reason if is_defined else _SAME_SIZE
+                result, reason = plainer, reason if is_defined else SAME_SIZE
         if result is not None:
             self.give(dim, (result,), reason)
 

@@ -23,7 +23,7 @@ from shapes.tracer.algebra.vocabulary import role_of
 def regroup(space: Space, layout: Layout, shape: Sequence[int], inferred: int = -1) -> Layout:
     """`layout` seen as `shape`. `inferred` is the axis that was given as -1, if any."""
     wide = tuple([factor for axis in layout for factor in axis if factor.dim.size != 1])
-    has_ones = 1 in shape or len(wide) < sum(map(len, layout))
+    ones = sum(map(len, layout)) - len(wide)
     targets, sizes = _without_ones(tuple(shape))
     result: list[Axis] = [()] * len(shape)
     for here, there in blocks(tuple([factor.dim.size for factor in wide]), sizes):
@@ -39,7 +39,9 @@ def regroup(space: Space, layout: Layout, shape: Sequence[int], inferred: int = 
             result[place] = axis
             if place == inferred:
                 space.inferred.update(dims_of(axis))
-    if has_ones:
+    if ones == 1 and _is_batch_of_one(layout[0][0]) and shape and 1 not in shape[1:]:
+        result[0] = (layout[0][0], *result[0])  # as `_place_ones` would, and far more quickly
+    elif ones or 1 in shape:
         _place_ones(space, layout, shape, result)
     return tuple(result)
 
@@ -49,6 +51,10 @@ def _without_ones(shape: tuple[int, ...]) -> tuple[tuple[int, ...], tuple[int, .
     """The positions and the sizes of the other axes."""
     places = tuple(i for i, size in enumerate(shape) if size != 1)
     return places, tuple(shape[i] for i in places)
+
+
+def _is_batch_of_one(factor: Factor) -> bool:
+    return factor.dim.size == 1 and factor.dim.role == "batch" and factor.dim.declared
 
 
 def _straddle(space: Space, factors: Axis, sizes: Sequence[int]) -> tuple[Axis, ...]:

@@ -9,13 +9,20 @@ from shapes.tracer.algebra.naming import Names, Proposal
 from shapes.tracer.algebra.space import Dims, Equation, Slice, Space
 
 
-def take(space: Space, axis: Axis, start: int | None, stop: int | None, step: int = 1) -> Axis:
-    """`axis[start:stop:step]`."""
+def take(
+    space: Space,
+    axis: Axis,
+    start: int | None,
+    stop: int | None,
+    step: int = 1,
+    is_count: bool = False,
+) -> Axis:
+    """`axis[start:stop:step]`. A count, as of an expert's tokens, fits a factor only by chance."""
     size = size_of(axis)
     kept = range(size)[start:stop:step]
     if len(kept) == size:
         return axis
-    if len(axis) > 1 and kept:
+    if len(axis) > 1 and kept and not is_count:
         inner = size_of(axis[1:])
         if step == 1 and inner > 1 and not (kept.start % inner or kept.stop % inner):
             outer = take(space, axis[:1], kept.start // inner, kept.stop // inner)

@@ -115,7 +115,9 @@ class Space:
         return dim
 
     def axis(self, size: int, born: Birth) -> Axis:
-        return (Factor(self.dim(size, born, WIDTH | PARAMETER if born == "weight" else 0)),)
+        dim = Dim(size, born, self.op, WIDTH | PARAMETER if born == "weight" else 0)
+        self.dims.append(dim)
+        return (Factor(dim),)
 
     def named_dim(self, name: str, scope: int) -> Dim:
         if name not in self.named:
@@ -155,6 +157,10 @@ class Space:
             if left[0].dim is right[0].dim:
                 return left
             self._line_up(left[0], right[0])
+            if left[0].dim.declared and left[0].dim.size != 1:  # nothing says more
+                return left
+        elif dims_of(left) == dims_of(right):
+            return left
         else:
             self._meet_products(left, right)
         if _information(right) <= _information(left):

@@ -1,18 +1,18 @@
 """Sizes as code writes them: `3 * self.n_heads * x.shape[-1]`."""
 
-from dataclasses import dataclass, field
 from fractions import Fraction
 from math import prod
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
+
+from msgspec import Struct
 
 from shapes.common.source import Location
-from shapes.tracer.algebra.axes import Dim
+from shapes.tracer.algebra.axes import Dim, Entity
 
 Operator = Literal["+", "-", "*", "/"]
 
 
-@dataclass(slots=True, eq=False)
-class Word:
+class Word(Entity):
     """A variable, a parameter or an attribute."""
 
     text: str  # empty for one that means nothing to the reader, such as nn.Linear's in_features
@@ -20,24 +20,23 @@ class Word:
     definition: "Term | None" = None
     home: object = None  # the function of a word so short that it means nothing elsewhere
     is_label: bool = False  # it names an axis that was there already, as the `b` of a pattern does
-    members: "dict[str | int, Word]" = field(default_factory=dict)  # if it is a config or a pair
+    members: "dict[str | int, Word]" = {}  # if it is a config or a pair
 
 
-@dataclass(frozen=True, slots=True)
-class Length:
+class Length(Struct, frozen=True):
     """An entry of a tensor's shape."""
 
     dims: tuple[Dim, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Arithmetic:
+class Arithmetic(Struct, frozen=True):
     operator: Operator
     left: "Term"
     right: "Term"
 
 
 Term = int | Fraction | Word | Length | Arithmetic
+_TERMS = frozenset(get_args(Term))
 
 
 class Mention(NamedTuple):
@@ -49,7 +48,7 @@ class Mention(NamedTuple):
 
 
 def is_term(value: object) -> bool:
-    return type(value) in (int, Word, Length, Arithmetic, Fraction)
+    return type(value) in _TERMS
 
 
 def size_of_term(term: Term) -> int | Fraction | None:
@@ -60,7 +59,7 @@ def size_of_term(term: Term) -> int | Fraction | None:
             return size if isinstance(size, int) else None
         return term.size
     if isinstance(term, Length):
-        return prod([dim.size for dim in term.dims])
+        return term.dims[0].size if len(term.dims) == 1 else prod([dim.size for dim in term.dims])
     if not isinstance(term, Arithmetic):
         return term
     left, right = size_of_term(term.left), size_of_term(term.right)
@@ -69,11 +68,13 @@ def size_of_term(term: Term) -> int | Fraction | None:
 
 def learn(term: Term, size: int | Fraction | None) -> None:
     """`term` is `size`. Work out the size of its one unknown word, if it has just one."""
-    if isinstance(term, Word) and isinstance(size, int) and size_of_term(term) in (None, size):
-        term.size = size
-        if term.definition is not None:
-            learn(term.definition, size)
-    elif isinstance(term, Arithmetic) and size is not None:
+    rest: Term | None = term
+    while isinstance(rest, Word):
+        if not isinstance(size, int) or size_of_term(rest) not in (None, size):
+            return
+        rest.size, rest = size, rest.definition
+    if isinstance(rest, Arithmetic) and size is not None:
+        term = rest
         left, right = size_of_term(term.left), size_of_term(term.right)
         if left is None and right is not None:
             learn(term.left, _apply(INVERSE[term.operator], size, right))
@@ -94,4 +95,4 @@ def _apply(operator: str, left: int | Fraction, right: int | Fraction) -> int | 
         result: int | Fraction = Fraction(left, right) if left % right else left // right
     else:
         result = left * right if operator == "*" else left + (right if operator == "+" else -right)
-    return int(result) if result.denominator == 1 else result
+    return result if type(result) is int or result.denominator != 1 else int(result)

@@ -57,17 +57,9 @@ def _is_label(mention: Mention) -> bool:
     """A label, or a letter such as `j` whose value came from who knows where."""
     if isinstance(mention.term, Word) and mention.term.is_label:
         return True
-    origin = _origin(mention.term)
-    return (
-        isinstance(origin, Word)
-        and len(origin.text) <= 2
-        and bool(origin.home)
-        and _is_free(mention)
-    )
-
-
-def _is_free(mention: Mention) -> bool:
-    return all(dim.born in ("made", "range", "slice") for dim in mention.dims)
+    is_free = {dim.born for dim in mention.dims} <= {"made", "range", "slice"}
+    origin = _origin(mention.term) if is_free else None
+    return isinstance(origin, Word) and len(origin.text) <= 2 and bool(origin.home)
 
 
 def _proposals(names: Names, is_last: bool = False) -> Iterator[Proposal]:
@@ -76,22 +68,31 @@ def _proposals(names: Names, is_last: bool = False) -> Iterator[Proposal]:
     Parts go before wholes, and single words before arithmetic and numbers.
     """
     groups: dict[tuple[bool, int, bool], list[Mention]] = {}
-    names.mentions = [_turned_round(names, mention) for mention in names.mentions]
-    for mention in names.mentions:
+    mentions, names.mentions = names.mentions, []
+    origins: dict[Term, Term] = {}  # layers that were built alike share their terms
+
+    def origin_of(term: Term) -> Term:
+        return origins.get(term) or origins.setdefault(term, _origin(term))
+
+    for mention in [_turned_round(names, mention) for mention in mentions]:
         if not any(map(names.is_open, mention.dims)):
-            _bind(names, mention)
-        elif is_last or not _is_label(mention):
-            learn(mention.term, size := prod([dim.size for dim in mention.dims]))
+            _bind(names, mention, origin_of(mention.term))
+            continue
+        names.mentions.append(mention)
+        if is_last or not _is_label(mention):
+            size = prod([dim.size for dim in mention.dims])
+            if mention.term not in origins or size_of_term(mention.term) is None:
+                learn(mention.term, size)
             if size_of_term(mention.term) == size:
-                groups.setdefault(_turn(names, mention), []).append(mention)
-    names.mentions = [m for m in names.mentions if any(map(names.is_open, m.dims))]
+                turn = _turn(names, mention, origin_of(mention.term))
+                groups.setdefault(turn, []).append(mention)
     before = len(names)
     for _, group in sorted(groups.items()):
         for mention in group:
             if sum(map(names.is_open, mention.dims)) == 1:
                 yield from _proposal(names, mention, is_last)
             else:
-                _bind(names, mention)
+                _bind(names, mention, origin_of(mention.term))
         if len(names) > before:
             return
 
@@ -106,8 +107,8 @@ def _turned_round(names: Names, mention: Mention) -> Mention:
     return mention
 
 
-def _turn(names: Names, mention: Mention) -> tuple[bool, int, bool]:
-    dim, complexity, origin = mention.dims[0], _complexity(mention.term), _origin(mention.term)
+def _turn(names: Names, mention: Mention, origin: Term) -> tuple[bool, int, bool]:
+    dim, complexity = mention.dims[0], _complexity(origin)
     # Query heads are key heads times copies, but it is the copies that are worked out.
     is_heads = dim.born == "part" and complexity == 0 and dim.root in names.with_copies
     has_own_word = is_heads or (complexity == 0 and dim.root in names.embedded)
@@ -120,14 +121,14 @@ def _turn(names: Names, mention: Mention) -> tuple[bool, int, bool]:
 
 def _proposal(names: Names, mention: Mention, is_last: bool) -> Iterator[Proposal]:
     dims, term, location = mention
-    name = _spell(names, term, "known")
-    if (name is None or not name.names) and len(dims) == 1 and _complexity(term) != 1:
+    name, complexity = _spell(names, term, "known"), _complexity(_origin(term))
+    if (name is None or not name.names) and len(dims) == 1 and complexity != 1:
         if unused := _unused_name(names, dims[0]):
             yield Proposal(dims[0], unused, "the code gives its size another name", location, True)
             return
     # The `past+seq` that other evidence may yet give says more than a new word for the sum.
     is_sum = dims[0].root in names.wholes and dims[0].root.flags & DATA and dims[0].op >= 0
-    if name is None and (is_last or not is_sum or _complexity(term)):
+    if name is None and (is_last or not is_sum or complexity):
         name = _spell(names, term, "new")
     if name is not None:
         if name.text in names.space.sizes:
@@ -144,9 +145,9 @@ def _unused_name(names: Names, dim: Dim) -> Expr | None:
     return name if dim.born == "part" or role_of(name.text) not in _PLACED_BY_ATTENTION else None
 
 
-def _bind(names: Names, mention: Mention) -> None:
-    """A word for an axis that has a name stands for that name, wherever else it is used."""
-    word, name = _origin(mention.term), names.of(mention.dims)
+def _bind(names: Names, mention: Mention, word: Term) -> None:
+    """A mention's origin, `word`, stands for the name of its axis wherever else it is used."""
+    name = names.of(mention.dims)
     if name and isinstance(mention.term, Word) and isinstance(word, Arithmetic):
         names.code_words.setdefault(product(name).text, mention.term.text)
     if isinstance(word, Word) and word.text and name and not word.is_label:
@@ -162,7 +163,7 @@ def _definition(word: Word) -> Term | None:
     definition = word.definition
     if definition is None or size_of_term(definition) != size_of_term(word):
         return None
-    return definition if not word.text or any(_variables(definition)) else None
+    return definition if not word.text or _has_variables(definition) else None
 
 
 def _origin(term: Term) -> Term:
@@ -173,36 +174,33 @@ def _origin(term: Term) -> Term:
     return term
 
 
-def _complexity(term: Term) -> int:
-    origin = _origin(term)
-    return 0 if isinstance(origin, Word | Length) else 1 if any(_variables(origin)) else 2
+def _complexity(origin: Term) -> int:
+    return 0 if isinstance(origin, Word | Length) else 1 if _has_variables(origin) else 2
 
 
-def _variables(term: Term) -> Iterator[Word | Length]:
+def _has_variables(term: Term | None) -> bool:
+    if isinstance(term, Word):
+        return bool(term.text) or _has_variables(term.definition)
     if isinstance(term, Arithmetic):
-        yield from _variables(term.left)
-        yield from _variables(term.right)
-    elif isinstance(term, Word) and not term.text and term.definition is not None:
-        yield from _variables(term.definition)
-    elif isinstance(term, Length) or (isinstance(term, Word) and term.text):
-        yield term
+        return _has_variables(term.left) or _has_variables(term.right)
+    return isinstance(term, Length)
 
 
-def _lengths(term: Term) -> Iterator[Length]:
-    for variable in _variables(term):
-        if isinstance(variable, Length):
-            yield variable
-        elif variable.definition is not None:
-            yield from _lengths(variable.definition)
+def _lengths(term: Term | None) -> tuple[Length, ...]:
+    while isinstance(term, Word):
+        term = term.definition
+    if isinstance(term, Arithmetic):
+        return _lengths(term.left) + _lengths(term.right)
+    return (term,) if isinstance(term, Length) else ()
 
 
 def _is_worth_a_word(term: Term) -> bool:
     """`head_dim` reads better than `dim/heads`, and `int(dim*ratio)` hides a setting."""
     if not isinstance(term, Arithmetic):
         return isinstance(term, Fraction)
-    if any(_lengths(term)):
+    if _lengths(term):
         return False
-    divides = term.operator == "/" and any(_variables(term.right))
+    divides = term.operator == "/" and _has_variables(term.right)
     return divides or _is_worth_a_word(term.left) or _is_worth_a_word(term.right)
 
 
@@ -247,7 +245,7 @@ def _spell_word(names: Names, word: Word, using: str) -> Expr | None:
         name = _spell(names, definition, "callers" if is_kept else using)
         if name and isinstance(definition, Arithmetic):
             names.code_words.setdefault(name.text, word.text)
-        if name or not (is_kept or using == "new") or any(_lengths(definition)):
+        if name or not (is_kept or using == "new") or _lengths(definition):
             return name
     name = names.words.get((word.text, size, word.home))
     if name is None:

@@ -34,6 +34,9 @@ class AnalysisWithBackward(Analysis):
         self._backward_ops = backward
         self.backward = BackwardAxes(backward, ops, self.by_products)
 
+    def _stops(self) -> set[int]:
+        return super()._stops() | {op.index for op in self._backward_ops}
+
     def _annotate_up_to(self, index: int) -> None:
         if self._backward_ops:
             self.backward.up_to(index)

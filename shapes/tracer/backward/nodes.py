@@ -26,7 +26,7 @@ _ROUND_DIFFERENTLY = ("ProdBackward0", "ProdBackward1", "CumprodBackward0")
 
 _MOST_NODES_AFTER = 3  # a write into a view gets its nodes after its kernel has run
 
-_next_number = torch._C._autograd._get_sequence_nr  # each thread numbers its own nodes
+next_number = torch._C._autograd._get_sequence_nr  # each thread numbers its own nodes
 
 
 class Saved(NamedTuple):
@@ -51,13 +51,14 @@ class _Thread:
 class Nodes:
     def __init__(self, known: Callable[[Tensor], Value | None]) -> None:
         self.saved: dict[Storage, Saved] = {}
+        self.idle_at = -1  # while this is the next node's number, there is nothing to follow
         self._known = known
         self._key = object()  # in a node's metadata; traces may be nested
         self._entered = _Thread(0)
         self._threads: dict[int, _Thread] = {}
 
     def open(self) -> None:
-        self._threads[get_ident()] = self._entered = _Thread(_next_number())
+        self._threads[get_ident()] = self._entered = _Thread(next_number())
 
     def origin_of(self, node: Any) -> Origin | None:
         """None for a node from before the trace. Under torch.func only its number is seen."""
@@ -66,9 +67,10 @@ class Nodes:
 
     def after(self, kernel: Op, results: Sequence[Tensor]) -> None:
         """Autograd makes an op's node just before the kernel runs."""
-        number, thread = _next_number(), self._threads.get(get_ident())
+        number, thread = next_number(), self._threads.get(get_ident())
         if thread is None:
             thread = self._threads[get_ident()] = _Thread(number - torch.is_grad_enabled())
+        self.idle_at = -1
         if number != thread.number:
             thread.latest, thread.number = range(thread.number, number), number
             thread.origin, thread.held = [kernel], results
@@ -81,6 +83,8 @@ class Nodes:
             thread.origin.append(kernel)
             thread.held = results
         else:
+            if thread is self._entered and not (thread.held or thread.inside):
+                self.idle_at = number
             return
         if not torch.is_grad_enabled():
             thread.inside += map(weakref.ref, results)

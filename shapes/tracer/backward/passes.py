@@ -3,19 +3,20 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from threading import get_ident
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 import torch.utils.checkpoint
+from msgspec.structs import replace
 from torch import Tensor
 
 from shapes.common.source import Location
 from shapes.tracer.backward.nodes import Nodes, Origin
 from shapes.tracer.backward.recomputing import Originals
-from shapes.tracer.graph import Op, Signature, Site, Value
+from shapes.tracer.graph import Op, Site, Value
 from shapes.tracer.results import Call, Role
 from shapes.tracer.stack import USER, Stack, describe_code
 
@@ -38,16 +39,9 @@ class NodeRun:
 class BackwardOp(Op):
     """Its `index` is that of the next forward op."""
 
-    __slots__ = ("is_written", "original", "run")
-
-    run: NodeRun
-
-    def __init__(self, index: int, signature: Signature, *arguments: Any) -> None:
-        """`Passes.add` gives it its run and its site."""
-        super().__init__(index, signature, *arguments, site=None)  # type: ignore[misc, arg-type]
-        self.phase = "backward"
-        self.original: Op | None = None  # the forward kernel that a checkpoint runs again
-        self.is_written = False  # by the user, in a custom function or a hook
+    run: NodeRun = cast(NodeRun, None)  # `Passes.add` gives it this, and its site
+    original: Op | None = None  # the forward kernel that a checkpoint runs again
+    is_written: bool = False  # by the user, in a custom function or a hook
 
     @property
     def anchor(self) -> Op | None:
@@ -170,13 +164,13 @@ class Passes:
             code = frame.f_code
             path += (called_at, id(code))
             if path not in run.calls:
-                place = (code.co_filename, code.co_qualname, code.co_firstlineno, run.site.module)
-                run.calls[path] = Call(len(calls), parent.index, called_at, *place)
+                where = (code.co_filename, code.co_qualname, code.co_firstlineno, run.site.module)
+                run.calls[path] = Call(len(calls), parent.index, called_at, *where)
                 calls.append(run.calls[path])
             callers = (Location(parent.file, called_at), *callers)
             parent, called_at = run.calls[path], frame.f_lineno
-        site = replace(run.site, code=frames[-1].f_code, offset=frames[-1].f_lasti)
-        return replace(site, call=parent, line=called_at, callers=callers)
+        place = {"code": frames[-1].f_code, "offset": frames[-1].f_lasti, "line": called_at}
+        return replace(run.site, call=parent, callers=callers, **place)
 
 
 def _python_above(frame: FrameType | None) -> _Python:

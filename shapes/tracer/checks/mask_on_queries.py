@@ -10,6 +10,7 @@ from shapes.tracer.flow import (
     blocks,
     is_elementwise,
     is_reduction,
+    keeps_axes,
     only_moves,
     origin,
     scores_or_mask,
@@ -108,6 +109,6 @@ def _oriented(term: _Term, user: Op, keys: int) -> _Term:
     varies = {"k": sizes[keys] > 1, "q": sizes[-3 - keys] > 1}
     if term.along is not None or varies["k"] == varies["q"]:
         return term
-    shaped_by = origin(term.value, lambda op: is_elementwise(op) or op.name == "_to_copy").op
+    shaped_by = origin(term.value, keeps_axes).op
     placed = (shaped_by if shaped_by and only_moves(shaped_by) else None, user)
     return term._replace(along="k" if varies["k"] else "q", placed=placed)

@@ -12,14 +12,15 @@ from shapes.tracer.rules.reductions import SOFTMAXES
 @check("size-one-stretched", about_layout=True, priority=2, causes=("mask-on-queries",))
 def find(run: NamedRun) -> Iterator[Complaint]:
     for op in run.ops:
-        if len(op.inputs) > 1 and op.outputs and any(1 in value.shape for value in op.inputs):
-            yield from _complaints(run, op) if is_elementwise(op) else ()
+        if len(op.inputs) > 1 and op.outputs and is_elementwise(op):
+            for value in op.inputs:
+                if 1 in value.shape and value.shape != op.shape:
+                    yield from _complaints(run, op, value)
 
 
-def _complaints(run: NamedRun, op: Op) -> Iterator[Complaint]:
-    operands = [value for value in op.inputs if value.shape]
-    for stretched in operands:
-        for other in operands:
+def _complaints(run: NamedRun, op: Op, stretched: Value) -> Iterator[Complaint]:
+    for other in op.inputs:
+        if other is not stretched:
             for place in range(-min(len(stretched.shape), len(other.shape)), 0):
                 if stretched.shape[place] == 1 < other.shape[place]:
                     if advice := _advice(op, stretched, other, place):
@@ -41,9 +42,9 @@ def _advice(op: Op, stretched: Value, other: Value, place: int) -> str | None:
     scores = pair_in(stretched.axes)
     is_query = scores is not None and bool(scores.summed) and one[-1].pair is scores
     is_meant = one[0].dim.born in ("inserted", "kept") and not is_query
-    roots = {factor.dim.root for axis in stretched.axes for factor in axis}
-    if has_role(many, "batch") and many[0].dim.root in roots and not is_meant:
-        return "Operands line up from the right. Insert axes with None: mask[:, None, None, :]."
+    if not is_meant and has_role(many, "batch"):
+        if many[0].dim.root in {factor.dim.root for axis in stretched.axes for factor in axis}:
+            return "Operands line up from the right. Insert axes with None: mask[:, None, None, :]."
     if is_query and any(use.name in SOFTMAXES for use in downstream(op.outputs[0], is_light)):
         return "Give the mask or bias one row, that of this query, and put its axes in place."
     return None

@@ -5,14 +5,9 @@ from collections.abc import Iterator, Sequence
 from shapes.common.source import place_title
 from shapes.tracer.algebra.axes import is_data
 from shapes.tracer.algebra.expr import Expr
-from shapes.tracer.algebra.vocabulary import DATA_ROLES, role_of
+from shapes.tracer.algebra.vocabulary import COUNTS_LAYERS, DATA_ROLES, role_of
 from shapes.tracer.cost.cache import Cache, attentions_in, cache_of
-from shapes.tracer.cost.entries import (
-    Entry,
-    WeightSizes,
-    entries_of,
-    parameters_in,
-)
+from shapes.tracer.cost.entries import Entry, WeightSizes, entries_of, parameters_in
 from shapes.tracer.cost.experts import Mixture, chosen_share, mixtures_in, size_routed_tokens
 from shapes.tracer.cost.formula import Formula
 from shapes.tracer.cost.loops import (
@@ -23,7 +18,7 @@ from shapes.tracer.cost.loops import (
     with_loops_folded,
 )
 from shapes.tracer.cost.modules import Table
-from shapes.tracer.cost.record import CostRecord, Weight, counts_layers
+from shapes.tracer.cost.record import CostRecord, Weight
 from shapes.tracer.cost.results import Costs, Measure
 from shapes.tracer.cost.sizing import Sizing
 
@@ -35,7 +30,7 @@ def count_costs(record: CostRecord) -> Costs:
     mixtures, cache = mixtures_in(record), cache_of(record)
     routed = {each.listed_in for each in mixtures if size_routed_tokens(each, sizing)}
     sizes = {**record.counts, **record.recording.sizes}
-    layers = {count: name for name, count in sizes.items() if counts_layers(name)}
+    layers = {count: name for name, count in sizes.items() if COUNTS_LAYERS.fullmatch(name)}
     entries = list(entries_of(record, weights, cache, sizing))
     entries = with_loops_folded(entries, gathered_loops(record, sizing))
     entries = with_loops_folded(entries, layer_loops(record, layers))
@@ -137,10 +132,9 @@ def _on_loops(entries: Sequence[Entry], mixtures: Sequence[Mixture]) -> Iterator
     costly = [e for e in entries if e.measure == "forward_flops" and e.module not in experts]
     most = max(turns_of(entry.site for entry in costly if entry.site), key=len, default=())
     if len(most) > 1:
-        file, line = most[0].location
         yield (
-            f"{place_title(file, line)} ran {len(most):,} times. No size names that count, so "
-            "it is part of the numbers in the formulas."
+            f"{place_title(*most[0].location)} ran {len(most):,} times. No size names that count, "
+            "so it is part of the numbers in the formulas."
         )
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import isclose
 
-from shapes.common.source import Location, line_at, place_title
+from shapes.common.source import Location, place_title, source_of
 from shapes.tracer.algebra.expr import Expr
+from shapes.tracer.algebra.vocabulary import COUNTS_LAYERS
 from shapes.tracer.cost.entries import Entry
 from shapes.tracer.cost.formula import ZERO, Formula, add_up, fold, repeat_count, same_key
-from shapes.tracer.cost.record import counts_layers
 from shapes.tracer.cost.results import MEASURES, Measure, Row
 
 _NEARLY_EQUAL = 0.05
@@ -41,7 +41,7 @@ class Table:
     def __init__(self, count_name: CountName, routed: set[str], sizes: Mapping[str, int]) -> None:
         """The modules in the lists `routed` share their tokens out, so only weights repeat."""
         self._count_name, self._routed, self._sizes = count_name, routed, sizes
-        self._repeat_names = dict.fromkeys(filter(counts_layers, sizes))
+        self._repeat_names = dict.fromkeys(filter(COUNTS_LAYERS.fullmatch, sizes))
 
     def rows(self, entries: Sequence[Entry]) -> tuple[dict[Measure, Formula], list[Row]]:
         """The total, and the rows."""
@@ -138,9 +138,9 @@ class Table:
         for place in sorted(by_line, key=lambda place: place or ("", 0)):
             name = "(unused)"
             if place is not None:
-                code = line_at(*place).partition("  #")[0]
+                code = source_of(place.file).code(place.line)
                 code = code if len(code) <= _LONGEST_LINE else f"{code[: _LONGEST_LINE - 3]}..."
-                name = f"{place_title(place.file, place.line)} {code}".strip()
+                name = f"{place_title(*place)} {code}".strip()
             yield Row(name, 0, self._formulas(_amounts(by_line[place])), True)
 
     def _formulas(self, amounts: Amounts) -> dict[Measure, Formula]:

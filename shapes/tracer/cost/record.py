@@ -1,6 +1,5 @@
 """What the recorder hands over for costs to be counted."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -46,10 +45,6 @@ def weights_of(
             if weight is not None and id(weight) not in found and not nn.parameter.is_lazy(weight):
                 found[id(weight)] = Weight(path, name, tuple(weight.shape), known(weight))
     return list(found.values())
-
-
-def counts_layers(name: str) -> bool:
-    return bool(re.fullmatch(r"(n|num)_?(hidden_)?(layers?|blocks?)|layers|depth", name))
 
 
 def without_numbers(path: str) -> tuple[str, ...]:

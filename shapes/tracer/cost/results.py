@@ -1,5 +1,6 @@
 """What a run costs, as plain data."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -76,8 +77,4 @@ class Costs:
 
         if not scores.expr.terms or not dominates(LARGEST_SIZE):
             return None
-        too_short, enough = 0, LARGEST_SIZE
-        while enough - too_short > 1:
-            middle = (too_short + enough) // 2
-            too_short, enough = (too_short, middle) if dominates(middle) else (middle, enough)
-        return enough
+        return bisect_left(range(LARGEST_SIZE), True, lo=1, key=dominates)

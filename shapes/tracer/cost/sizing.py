@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from shapes.tracer.algebra.axes import Dim, Factor, factors_of
 from shapes.tracer.algebra.expr import Expr, product, product_text
 from shapes.tracer.algebra.vocabulary import role_of
+from shapes.tracer.cost.formula import add_up
 from shapes.tracer.cost.record import CostRecord
 from shapes.tracer.graph import Value
 
@@ -19,7 +20,7 @@ class Sizing:
             part.root: (whole, [each.root for each in parts])
             for part, (whole, parts) in record.space.siblings.items()
         }
-        self._spelled_out = _quotients(record.recording.sizes)
+        self._sizes = record.recording.sizes
         self._known: dict[tuple[Dim, ...], Expr] = {}
 
     def entries(self, value: Value) -> Expr:
@@ -45,7 +46,7 @@ class Sizing:
         reason = self._names.reason((Factor(dim),))
         if reason is not None and reason.is_guess and product(name).names:
             self.guesses[product_text(name)] = dim.size
-        return _substituted(product(name), self._spelled_out)
+        return _without_group(product(name), self._sizes)
 
     def _rejoined(self, roots: Sequence[Dim]) -> list[Dim]:
         """Heads and their width may have no names, and still make up one that has."""
@@ -60,25 +61,16 @@ class Sizing:
         return dims
 
 
-def _quotients(sizes: dict[str, int]) -> dict[str, Expr]:
+def _without_group(expr: Expr, sizes: dict[str, int]) -> Expr:
     """`group` is no size of its own: a formula that kept it would not follow `n_heads`."""
     by_role = {role_of(name): name for name in sizes}
-    group, heads, kv_heads = (by_role.get(role) for role in ("group", "heads", "kv_heads"))
-    if group and heads and kv_heads and sizes[group] * sizes[kv_heads] == sizes[heads]:
-        return {group: Expr([(1, ((heads, 1), (kv_heads, -1)))])}
-    return {}
-
-
-def _substituted(expr: Expr, meanings: dict[str, Expr]) -> Expr:
-    if not expr.names & meanings.keys():
+    group, heads, kv_heads = (by_role.get(role, "") for role in ("group", "heads", "kv_heads"))
+    if not (group in expr.names and heads and kv_heads):
         return expr
-    total = Expr(())
-    for coefficient, powers in expr.terms:
-        term = Expr([(coefficient, ())])
-        for name, power in powers:
-            meaning = meanings.get(name, Expr.of(name))
-            for _ in range(abs(power)):
-                plain = Expr([(1, ((name, -1),))])
-                term = term * meaning if power > 0 else term.over(meaning) or term * plain
-        total += term
-    return total
+    if sizes[group] * sizes[kv_heads] != sizes[heads]:
+        return expr
+    return add_up(
+        Expr([(coefficient, powers)]) * Expr([(1, ((group, -n), (heads, n), (kv_heads, -n)))])
+        for coefficient, powers in expr.terms
+        for n in [dict(powers).get(group, 0)]
+    )

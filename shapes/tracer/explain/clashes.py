@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
+from itertools import combinations
 from math import prod
 
 from shapes.common.source import Location
@@ -10,7 +11,7 @@ from shapes.tracer.algebra.axes import Axis, Layout, has_role, size_of
 from shapes.tracer.algebra.vocabulary import role_of
 from shapes.tracer.checks.table import NamedRun
 from shapes.tracer.explain.advice import broadcast_advice, matmul_advice
-from shapes.tracer.explain.failure import Cause, Failure
+from shapes.tracer.explain.failure import Cause, Failure, op_that_made
 from shapes.tracer.flow import dropping_reduction, is_elementwise, origin
 from shapes.tracer.graph import Op, Value
 from shapes.tracer.rules.matmul import einsum_indices
@@ -34,10 +35,8 @@ def _view(run: NamedRun, failure: Failure) -> Cause | None:
         return None
     if have % want if -1 in asked else have != want:
         return _wrong_count(run, value, str(asked))
-    culprit = _made_non_contiguous(value)
-    how = "It came into the trace that way."
-    if culprit is not None:
-        how = f"Line {culprit.site.line} made it so."
+    culprit = op_that_made(value, lambda each: not each.is_contiguous)
+    how = f"Line {culprit.site.line} made it so." if culprit else "It came into the trace that way."
     return Cause(
         "view-not-contiguous",
         f"view cannot join these axes, since the tensor is not contiguous in memory. {how}",
@@ -56,15 +55,6 @@ def _wrong_count(run: NamedRun, value: Value, asked: str) -> Cause:
         else "Check the size that you gave for each axis.",
         axes=value.axes,
     )
-
-
-def _made_non_contiguous(value: Value) -> Op | None:
-    while value.op is not None:
-        earlier = [v for v in value.op.inputs if not v.is_contiguous]
-        if not earlier:
-            return value.op
-        value = earlier[0]
-    return None
 
 
 def _matmul(run: NamedRun, failure: Failure) -> Cause | None:
@@ -244,17 +234,12 @@ def _broadcast(run: NamedRun, failure: Failure) -> Cause | None:
         values = op.inputs
     elif not _is_plain_mismatch(failure):
         return None
-    for i, one in enumerate(values):
-        for other in values[i + 1 :]:
-            if clash := _first_clash(one.axes, other.axes):
-                small, full = sorted((other, one), key=lambda v: (len(v.shape), prod(v.shape)))
-                return Cause(
-                    "broadcast-error",
-                    f"Operands line up from the right, which puts {_against(run, clash)}.",
-                    broadcast_advice(run, failure.text_of(small), small, full),
-                    _at(dropping_reduction(small)),
-                    clash,
-                )
+    for one, other in combinations(values, 2):
+        if clash := _first_clash(one.axes, other.axes):
+            small, full = sorted((other, one), key=lambda v: (len(v.shape), prod(v.shape)))
+            what = f"Operands line up from the right, which puts {_against(run, clash)}."
+            advice = broadcast_advice(run, failure.text_of(small), small, full)
+            return Cause("broadcast-error", what, advice, _at(dropping_reduction(small)), clash)
     if op is not None and op.signature.in_place and "broadcast shape" in failure.error:
         what = f"Broadcasting would make {run.shape(values[0])} grow, which in place it cannot."
         return Cause(

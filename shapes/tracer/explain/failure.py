@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from shapes.common.bindings import reads_a_size
+from shapes.common.errors import error_text
 from shapes.common.frames import look_up, raised_at
 from shapes.common.source import Location, Span, called_name, expression_at, source_of
 from shapes.tracer.algebra.axes import Axis
@@ -94,11 +95,20 @@ def find_failure(
         tuple(operands),
         failed,
         tuple(a.value for a in arguments if isinstance(a, ast.Constant)),
-        f"{type(error).__name__}: {error}".strip().removesuffix(":"),
+        error_text(error),
         type(error),
         node,
         raised_at(error),
     )
+
+
+def op_that_made(value: Value, has_trait: Callable[[Value], bool]) -> Op | None:
+    """The op that gave `value` a trait which its operands lack; None if an input brought it."""
+    while (op := value.op) is not None:
+        if (earlier := next(filter(has_trait, op.inputs), None)) is None:
+            return op
+        value = earlier
+    return None
 
 
 def _last_user_entry(entry: TracebackType | None) -> TracebackType | None:

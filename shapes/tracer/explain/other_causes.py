@@ -8,7 +8,7 @@ from shapes.common.bindings import bindings_of
 from shapes.common.source import Location, called_name
 from shapes.common.units import plural
 from shapes.tracer.checks.table import NamedRun
-from shapes.tracer.explain.failure import Cause, Failure
+from shapes.tracer.explain.failure import Cause, Failure, op_that_made
 from shapes.tracer.flow import origin
 from shapes.tracer.graph import Op, Value
 
@@ -93,12 +93,7 @@ def _dtype(run: NamedRun, failure: Failure) -> Cause | None:
 
 def _dtype_set_by(value: Value) -> Op | None:
     """The cast or the constructor that the dtype comes from; None if it came in with an input."""
-    while (op := value.op) is not None:
-        alike = [operand for operand in op.inputs if operand.dtype == value.dtype]
-        if not alike:
-            return op
-        value = alike[0]
-    return None
+    return op_that_made(value, lambda each: each.dtype == value.dtype)
 
 
 OTHER_CAUSES: tuple[Callable[[NamedRun, Failure], Cause | None], ...] = (

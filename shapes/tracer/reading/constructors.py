@@ -2,8 +2,9 @@
 
 import ast
 import inspect
+import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from inspect import CO_VARARGS
 from itertools import takewhile
 from types import FunctionType
@@ -16,10 +17,11 @@ from shapes.tracer.algebra.terms import Word, is_term
 from shapes.tracer.reading.expressions import GAP, Made
 from shapes.tracer.reading.functions import END, Binding, Function, function_of, start_of
 from shapes.tracer.reading.scopes import Scope
-from shapes.tracer.reading.watching import UNKNOWN, Instance, Visit
+from shapes.tracer.reading.watching import PLAIN, UNKNOWN, Instance, Visit
 
 _CONTAINERS = (nn.Sequential, nn.ModuleList, nn.ModuleDict)
 _LONGEST_SEARCH = 12
+_IS_AN_INDEX = re.compile(r"idx|index|(^|_)id$")
 _Caller = tuple[Scope, ast.Call, int]  # and how many parameters come before its arguments
 
 
@@ -36,6 +38,8 @@ class Reading:
         self._constructors: dict[Instance, list[Scope]] = {}
         self._constructions: dict[Instance, Construction | None] = {}
         self._fields: dict[tuple[Instance, str], Any] = {}
+        self._calls_under: dict[Instance, list[Construction]] = {}
+        self._firsts: dict[Hashable, Instance] = {}  # by instance, and by what makes two alike
 
     def scope(
         self, function: Function, namespace: Mapping[str, Any], instance: Instance | None = None
@@ -74,6 +78,9 @@ class Reading:
         """An attribute of a module. A number comes with the expression that `__init__` gave it."""
         if (instance, name) not in self._fields:
             real = instance.fields.get(name, UNKNOWN)
+            first = self._firsts.get(instance, instance)  # if a weight has led to one
+            if first is not instance and type(real) is int and first.fields.get(name) == real:
+                return self.field(first, name)
             self._fields[instance, name] = Word(name, real) if type(real) is int else UNKNOWN
             self._fields[instance, name] = self._field(instance, name, real)
         return self._fields[instance, name]
@@ -99,6 +106,18 @@ class Reading:
             if len(made) == 1:
                 return scope, *made[0]
         return None
+
+    def first_like(self, instance: Instance) -> Instance:
+        """The first module that was built as this one was, such as layer 0's for layer 5's."""
+        if instance not in self._firsts:
+            place: Hashable = instance
+            if (parent := instance.parent) is not None and parent.cls not in _CONTAINERS:
+                place = (self.first_like(parent), instance.attribute)
+            elif parent is not None and (made := self.construction(instance)):
+                place = (self.first_like(parent), made.call)
+            likeness = (place, instance.cls, *_settings(instance))
+            self._firsts[instance] = self._firsts.setdefault(likeness, instance)
+        return self._firsts[instance]
 
     def constructors(self, instance: Instance) -> list[Scope]:
         """The `__init__` of its class, and then those of its bases that this calls."""
@@ -127,7 +146,9 @@ class Reading:
             top = instance
             while top.parent is not None and top.parent.cls in _CONTAINERS:
                 top = top.parent
-            found = list(self._under(top))
+            if top not in self._calls_under:
+                self._calls_under[top] = list(self._under(top))
+            found = self._calls_under[top]
             typed = [c for c in found if c.cls is instance.cls]
             if len(typed) > 1:  # a loop makes them in the same order each time round
                 alike = [each for each in _contents(top) if each.cls is instance.cls]
@@ -187,6 +208,20 @@ class Reading:
             count = self.count(scope, binding.value, depth + 1) if binding.value else UNKNOWN
             return count if is_term(count) else UNKNOWN
         return UNKNOWN
+
+
+def _settings(instance: Instance) -> Iterator[object]:
+    """Its attributes, as far as they tell it from a like module. A layer's own number does not."""
+    outer = instance
+    while outer.parent is not None and not outer.attribute.isdigit():
+        outer = outer.parent
+    for name, value in instance.fields.items():
+        if type(value) is tuple:
+            yield name, *[item for item in value if type(item) in PLAIN]
+        elif type(value) not in PLAIN:
+            yield name, type(value)
+        elif not (str(value) == outer.attribute and _IS_AN_INDEX.search(name)):
+            yield name, value
 
 
 def _one_round(calls: list[Construction], count: int) -> list[Construction]:

@@ -5,7 +5,7 @@ from typing import Any
 from torch import nn
 
 from shapes.common.source import Location
-from shapes.tracer.algebra.axes import Layout, dims_of, size_of
+from shapes.tracer.algebra.axes import dims_of
 from shapes.tracer.algebra.terms import (
     Arithmetic,
     Length,
@@ -15,32 +15,32 @@ from shapes.tracer.algebra.terms import (
     size_of_term,
 )
 from shapes.tracer.graph import Op
-from shapes.tracer.reading.calls import Said, aligned
+from shapes.tracer.reading.calls import Said
 from shapes.tracer.reading.constructors import Reading
 from shapes.tracer.reading.expressions import item_of
 from shapes.tracer.reading.functions import START
 from shapes.tracer.reading.patterns import read_pattern
 from shapes.tracer.reading.scopes import Scope
-from shapes.tracer.reading.watching import UNKNOWN, Held, Instance, Watcher
+from shapes.tracer.reading.watching import UNKNOWN, Instance, Watcher
 
 
-def said_of_weight(reading: Reading, held: Held, axes: Layout) -> tuple[Said, Location] | None:
-    owner, construction = held.owner, reading.construction(held.owner)
+def sizes_of_weight(
+    reading: Reading, owner: Instance, name: str, real: tuple[int, ...]
+) -> tuple[Any, Location] | None:
+    """The shape that the code asked for, and where. `real` is the one that it has."""
+    construction = reading.construction(owner)
     scope, node, shape = _torch_constructor(reading, owner), None, None
-    if scope and issubclass(owner.cls, nn.modules.conv._ConvNd) and held.attribute == "weight":
-        shape = _filters(scope, len(axes), issubclass(owner.cls, nn.modules.conv._ConvTransposeNd))
-    elif issubclass(owner.cls, nn.RNNBase) and held.attribute.startswith("weight_hh"):
+    if scope and issubclass(owner.cls, nn.modules.conv._ConvNd) and name == "weight":
+        shape = _filters(scope, len(real), issubclass(owner.cls, nn.modules.conv._ConvTransposeNd))
+    elif issubclass(owner.cls, nn.RNNBase) and name.startswith("weight_hh"):
         base = reading.constructors(owner)[-1:]
         hidden = base[0].variable("hidden_size", START) if base else UNKNOWN
-        gates = size_of(axes[0]) // size_of(axes[1])
-        shape = (Arithmetic("*", gates, hidden), hidden) if is_term(hidden) else None
-    elif made := reading.tensor(owner, held.attribute):
+        shape = (Arithmetic("*", real[0] // real[1], hidden), hidden) if is_term(hidden) else None
+    elif made := reading.tensor(owner, name):
         scope, node, shape = made[0], made[1].value, made[2].shape
     if scope and node and not scope.is_library:
-        return aligned(axes, shape), scope.location(node)
-    if construction:
-        return aligned(axes, shape), construction.scope.location(construction.call)
-    return None
+        return shape, scope.location(node)
+    return (shape, construction.scope.location(construction.call)) if construction else None
 
 
 def said_by_layer(reading: Reading, watcher: Watcher, ops: list[Op]) -> Said:

@@ -16,12 +16,12 @@ from shapes.tracer.algebra.terms import (
     size_of_term,
 )
 from shapes.tracer.graph import Op, Site, Value
-from shapes.tracer.reading.calls import Said, said_by_call, said_by_slices
+from shapes.tracer.reading.calls import Said, aligned, said_by_call, said_by_slices
 from shapes.tracer.reading.constructors import Reading
 from shapes.tracer.reading.functions import end_of
-from shapes.tracer.reading.layers import said_by_layer, said_of_weight
+from shapes.tracer.reading.layers import said_by_layer, sizes_of_weight
 from shapes.tracer.reading.scopes import Scope
-from shapes.tracer.reading.watching import UNKNOWN, Held, Watcher, warn_unread
+from shapes.tracer.reading.watching import UNKNOWN, Held, Instance, Watcher, warn_unread
 
 _SAYS_SIZES = ("view", "permute", "expand", "slice")
 
@@ -33,16 +33,20 @@ class Mentions:
         self._watcher, self._ops, self._space = watcher, watcher.ops, space
         self._reading = Reading()
         self._done: set[Site | Held] = set()
-        self._sought: set[Dim] = set()
+        self._asked: set[Dim] = set()  # of makers
+        self._sought: set[Dim] = set()  # among users
+        self._weights: dict[tuple[Instance, str, tuple[int, ...]], tuple[Any, Location] | None] = {}
 
     def of_makers(self, dims: Sequence[Dim]) -> list[Mention]:
         """From the constructors and the ops that made `dims`."""
         found: list[Mention] = []
+        dims = [dim for dim in dims if dim not in self._asked]
+        self._asked.update(dims)
         older = {dim for dim in dims if dim.op < 0}
         for value, held in self._watcher.held.items() if older else ():
             if held not in self._done and _has_any(value.axes, older):
                 self._done.add(held)
-                found += _safely(self._of_weight, held, value.axes)
+                found += _safely(self._of_weight, held, value)
         for index in dict.fromkeys([dim.op for dim in dims if 0 <= dim.op < len(self._ops)]):
             found += _safely(self._of_site, self._ops[index])
         return found
@@ -53,11 +57,12 @@ class Mentions:
         wanted = set(dims) - self._sought
         self._sought |= wanted
         for visit in self._watcher.visits.values() if wanted else ():
-            for before_op, _, variables in visit.snapshots if visit.plan.marks else ():
-                values = (value for value in variables.values() if type(value) is Value)
-                if any(_has_any(value.axes, wanted) for value in values):
-                    scope = self._reading.of_visit(visit, before_op)
-                    found += _safely(_unpacked, scope) if scope else ()
+            for snapshot in visit.snapshots if visit.plan.marks else ():
+                for value in snapshot.variables.values():
+                    if type(value) is Value and _has_any(value.axes, wanted):
+                        scope = self._reading.of_visit(visit, snapshot.before_op)
+                        found += _safely(_unpacked, scope) if scope else ()
+                        break
         for op in self._ops if wanted else ():
             if op.name in _SAYS_SIZES and op.outputs and op.site not in self._done:
                 if _has_any(op.source if op.name == "slice" else op.outputs[0].axes, wanted):
@@ -72,9 +77,12 @@ class Mentions:
                 if type(size) is int and str(name).isidentifier():
                     yield name, size
 
-    def _of_weight(self, held: Held, axes: Layout) -> list[Mention]:
-        found = said_of_weight(self._reading, held, axes)
-        return _checked(*found) if found else []
+    def _of_weight(self, held: Held, value: Value) -> list[Mention]:
+        weight = (self._reading.first_like(held.owner), held.attribute, value.shape)
+        if weight not in self._weights:
+            self._weights[weight] = sizes_of_weight(self._reading, held.owner, *weight[1:])
+        found = self._weights[weight]
+        return _checked(aligned(value.axes, found[0]), found[1]) if found else []
 
     def _of_site(self, op: Op) -> list[Mention]:
         site = op.site
@@ -110,13 +118,17 @@ def _safely(read: Callable[..., Iterable[Mention]], *arguments: Any) -> list[Men
 
 
 def _has_any(layout: Layout, dims: set[Dim]) -> bool:
-    return not dims.isdisjoint([factor.dim for axis in layout for factor in axis])
+    for axis in layout:
+        for factor in axis:
+            if factor.dim in dims:
+                return True
+    return False
 
 
 def _checked(said: Said, location: Location) -> list[Mention]:
     """Those that give the real size. One size often lets another's words be worked out."""
     sized = [(d, t, prod([dim.size for dim in d])) for d, t in said if d and is_term(t)]
-    for _, term, size in (*sized, *sized):
+    for _, term, size in sized * min(len(sized), 2):
         learn(term, size)
     return [
         Mention(tuple(dims), term, location)

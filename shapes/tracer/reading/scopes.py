@@ -4,6 +4,7 @@ import ast
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 from shapes.common.frames import is_citable, owner_of
@@ -24,6 +25,7 @@ from shapes.tracer.reading.watching import UNKNOWN, Config, Instance, Snapshot
 
 _DEEPEST_CALL = 4  # of helpers such as `default(a, b)`, which are read as if written in place
 _SNAPSHOTS_SEARCHED = 16
+_before_op = attrgetter("before_op")
 _SHORT = 2  # letters
 # Two layers that are built in different places do not mean one size by these.
 _GENERIC = re.compile(r"dim|(in|out|hidden|inner|mid)_(features|dim|ch\w*)|\w+_(in|out|inner)")
@@ -167,12 +169,12 @@ class Scope(Expressions):
     def _noted(self, name: str, at: Position) -> Any:
         """What the run showed `name` to hold."""
         function = self.function
-        last = bisect_right(self.snapshots, self.now, key=lambda snapshot: snapshot.before_op)
-        for _, offset, variables in self.snapshots[max(last - _SNAPSHOTS_SEARCHED, 0) : last][::-1]:
-            if name not in variables:
+        last = bisect_right(self.snapshots, self.now, key=_before_op)
+        for snapshot in self.snapshots[max(last - _SNAPSHOTS_SEARCHED, 0) : last][::-1]:
+            if name not in snapshot.variables:
                 break
-            if not function.is_set_between(name, at, span_at(function.code, offset)[:2]):
-                return variables[name]
+            if not function.is_set_between(name, at, span_at(function.code, snapshot.offset)[:2]):
+                return snapshot.variables[name]
         if self.instance is not None and not self.snapshots and name in function.defaults:
             return self._stored(name, at)
         return UNKNOWN

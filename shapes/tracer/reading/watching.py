@@ -7,37 +7,37 @@ import warnings
 import weakref
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import is_dataclass
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
 
+from shapes.tracer.algebra.axes import Entity
 from shapes.tracer.graph import Op, Value
 from shapes.tracer.reading.functions import Function, function_of
 from shapes.tracer.results import Call
 
-_PLAIN = frozenset({int, bool, float, str, type(None)})
+PLAIN = frozenset({int, bool, float, str, type(None)})
 _EVERY_MODULE_HAS = frozenset(vars(nn.Module()))
 _CONFIG_WORDS = re.compile(r"conf|cfg|args|param|option|setting|namespace", re.IGNORECASE)
 _LONGEST_TUPLE = 8
+_NEVER = 2**29  # an offset
 UNKNOWN: Any = type("Unknown", (), {"__repr__": lambda _: "UNKNOWN"})()
 
 
-@dataclass(slots=True, eq=False)
-class Instance:
+class Instance(Entity):
     """An nn.Module."""
 
     cls: type
-    fields: dict[str, Any] = field(default_factory=dict)
+    fields: dict[str, Any] = {}
     parent: "Instance | None" = None
     attribute: str = ""  # in its parent
     called_from: "tuple[Visit, int] | None" = None  # a call and an offset, if it has no parent
 
 
-@dataclass(slots=True, eq=False)
-class Held:
+class Held(Entity):
     """A module's parameter or buffer."""
 
     owner: Instance
@@ -51,25 +51,23 @@ class Config(NamedTuple):
     settings: Any
 
 
-class Snapshot(NamedTuple):
+class Snapshot(Entity):
     before_op: int
     offset: int
     variables: dict[str, Any]
 
 
-@dataclass(slots=True, eq=False)
-class Visit:
+class Visit(Entity):
     """One call of a function of the user's."""
 
     plan: "_Plan"
     namespace: dict[str, Any]  # its globals
     caller: "Visit | None"
     called_at: int  # an offset in the caller
-    offset: int
-    snapshots: list[Snapshot]
+    snapshots: list[Snapshot] = []
 
 
-class _Plan(NamedTuple):
+class _Plan(Entity):
     """Which variables of a function to note, and on passing which offsets."""
 
     code: CodeType
@@ -115,39 +113,26 @@ class Watcher:
         self._known, self._value = known, value
         self._instances: dict[int, tuple[weakref.ref[Any], Instance]] = {}
         self._unused: dict[int, tuple[weakref.ref[Any], Held]] = {}
-        self._innermost: Visit | None = None
 
-    def at(self, frame: FrameType, call: Call) -> None:
-        """`frame` is new, or has moved since the last op."""
-        offset, visit = frame.f_lasti, self.visits.get(call.index)
-        if visit is None:
-            plan = _plans.get(id(frame.f_code)) or _plan(frame.f_code)
-            caller = None if call.parent is None else self.visits.get(call.parent)
-            called_at = caller.offset if caller else 0
-            visit = Visit(plan, frame.f_globals, caller, called_at, offset, [])
-            self.visits[call.index] = visit
-            is_due = bool(plan.variables)
-        elif marks := visit.plan.marks:
-            passed = bisect_right(marks, offset)
-            is_due = offset < visit.offset or passed != bisect_right(marks, visit.offset)
-        else:
-            is_due = False
-        visit.offset, self._innermost = offset, visit
-        if is_due:
-            try:
-                self._take_snapshot(frame, visit)
-            except Exception as own:  # an odd object in a variable must not end the user's run
-                warn_unread(own)
+    def entered(self, frame: FrameType, call: Call, called_at: int) -> int:
+        plan = _plans.get(id(frame.f_code)) or _plan(frame.f_code)
+        caller = None if call.parent is None else self.visits.get(call.parent)
+        visit = self.visits[call.index] = Visit(plan, frame.f_globals, caller, called_at)
+        return self._look(frame, visit) if plan.variables else _NEVER
 
-    def model(self, module: nn.Module) -> None:
+    def moved(self, frame: FrameType, call: Call) -> int:
+        visit = self.visits[call.index]
+        return self._look(frame, visit) if visit.plan.marks else _NEVER
+
+    def met_model(self, model: nn.Module, caller: Call | None, called_at: int) -> None:
         """A module that is no child of a known one has been called."""
         try:
-            instance = self._read_module(module, {})
+            instance = self._read_module(model, {})
         except Exception as own:
             warn_unread(own)
             return
-        if (visit := self._innermost) is not None:
-            instance.called_from = (visit, visit.offset)
+        if caller is not None:
+            instance.called_from = (self.visits[caller.index], called_at)
         self.models.append(instance)
 
     def source(self, tensor: Tensor, value: Value) -> None:
@@ -157,35 +142,46 @@ class Watcher:
             entry[1].value = value
             self.held[value] = entry[1]
 
-    def _take_snapshot(self, frame: FrameType, visit: Visit) -> None:
+    def _look(self, frame: FrameType, visit: Visit) -> int:
+        """Take a snapshot, and return the offset at which the next is due."""
+        plan, offset = visit.plan, frame.f_lasti
         real, variables = frame.f_locals, {}
-        for name, is_measured in visit.plan.variables:
-            thing = real.get(name, UNKNOWN)
-            if type(thing) in _PLAIN:
-                variables[name] = thing
-            elif is_measured or type(thing) is not Tensor:
-                variables[name] = self._describe(thing, name, is_measured)
-        visit.snapshots.append(Snapshot(len(self.ops), frame.f_lasti, variables))
-        if visit.plan.copies_locals and frame.f_trace is None:
+        try:
+            for name, is_measured in plan.variables:
+                thing = real.get(name, UNKNOWN)
+                if type(thing) in PLAIN:
+                    variables[name] = thing
+                elif type(thing) is not Tensor:
+                    variables[name] = self._describe(thing, name, is_measured)
+                elif is_measured:
+                    variables[name] = self._value(thing)
+            visit.snapshots.append(Snapshot(len(self.ops), offset, variables))
+        except Exception as own:  # an odd object in a variable must not end the user's run
+            warn_unread(own)
+        if plan.copies_locals and frame.f_trace is None:
             real.clear()
+        passed = bisect_right(plan.marks, offset)
+        return plan.marks[passed] if passed < len(plan.marks) else _NEVER
 
     def _describe(self, thing: Any, name: str, with_tensors: bool = False) -> Any:
-        if type(thing) in _PLAIN:
+        cls: type = type(thing)
+        kind = _kind_of(cls)
+        if kind == "plain":
             return thing
-        if id(thing) in self.configs:
-            return self.configs[id(thing)]
-        if isinstance(thing, nn.Module):
+        if kind == "module":
             known = self._instances.get(id(thing))
             return known[1] if known and known[0]() is thing else self._read_module(thing, {})
-        if isinstance(thing, Tensor):
+        if kind == "tensor":
             return self._value(thing) if with_tensors else UNKNOWN
-        if isinstance(thing, tuple | list) and not hasattr(thing, "_fields"):
+        if kind == "items":
             if len(thing) > _LONGEST_TUPLE or any(isinstance(item, list) for item in thing):
                 return UNKNOWN
             return tuple([self._describe(item, "", with_tensors) for item in thing])
-        if not (_is_called_a_config(name, thing) and _holds_only_settings(thing)):
-            return UNKNOWN
-        return self.configs.setdefault(id(thing), Config(thing))
+        if id(thing) not in self.configs:
+            if not ((kind == "config" or _says_config(name)) and _holds_only_settings(thing)):
+                return UNKNOWN
+            self.configs[id(thing)] = Config(thing)
+        return self.configs[id(thing)]
 
     def _read_module(self, module: nn.Module, seen: dict[int, Instance]) -> Instance:
         if id(module) in seen:
@@ -195,13 +191,15 @@ class Watcher:
         own, fields = vars(module), instance.fields
         tensors = [*own.get("_parameters", {}).items(), *own.get("_buffers", {}).items()]
         if not instance.cls.__module__.startswith("torch."):
-            for name in own.keys() - _EVERY_MODULE_HAS:
-                if type(own[name]) in _PLAIN:
-                    fields[name] = own[name]
-                elif isinstance(own[name], Tensor):
-                    tensors.append((name, own[name]))
+            for name, thing in own.items():
+                if name in _EVERY_MODULE_HAS:
+                    continue
+                if type(thing) in PLAIN:
+                    fields[name] = thing
+                elif isinstance(thing, Tensor):
+                    tensors.append((name, thing))
                 else:
-                    fields[name] = self._describe(own[name], name)
+                    fields[name] = self._describe(thing, name)
         for name, tensor in tensors:
             if tensor is not None:
                 held = fields[name] = Held(instance, name, self._known(tensor))
@@ -222,8 +220,15 @@ def warn_unread(error: Exception) -> None:
     warnings.warn(f"shapes could not read names from the code: {error!r}", stacklevel=1)
 
 
-def _is_called_a_config(name: str, thing: Any) -> bool:
-    return _says_config(name) or _says_config(type(thing).__name__) or is_dataclass(thing)
+@lru_cache(maxsize=256)
+def _kind_of(cls: type) -> Literal["plain", "module", "tensor", "items", "config", "other"]:
+    if cls in PLAIN:
+        return "plain"
+    if issubclass(cls, nn.Module | Tensor):
+        return "tensor" if issubclass(cls, Tensor) else "module"
+    if issubclass(cls, tuple | list) and not hasattr(cls, "_fields"):
+        return "items"
+    return "config" if _says_config(cls.__name__) or is_dataclass(cls) else "other"
 
 
 @lru_cache(maxsize=4096)
@@ -239,6 +244,6 @@ def _holds_only_settings(thing: Any) -> bool:
     else:
         values = [getattr(thing, slot, None) for slot in getattr(type(thing), "__slots__", ())]
         values += getattr(thing, "__dict__", {}).values()
-    for value in values[:]:
-        values += value[:1] if type(value) in (list, tuple) else ()
-    return thing is not UNKNOWN and not any(isinstance(v, Tensor | nn.Module) for v in values)
+    values += [value[0] for value in values if type(value) in (list, tuple) and value]
+    kinds = map(_kind_of, set(map(type, values)))
+    return thing is not UNKNOWN and {"tensor", "module"}.isdisjoint(kinds)

@@ -49,7 +49,8 @@ def broadcast(space: Space, operands: Sequence[Value], shape: tuple[int, ...]) -
     """Line operands up from the right. The fullest one lends the result its identity."""
     main = operands[0]
     if main.shape != shape or main.kind == "bool" or operands[-1].shape == shape:
-        main = max(operands, key=lambda value: (value.shape == shape, *_fullness(value)))
+        full = [value for value in operands if value.shape == shape]
+        main = full[0] if len(full) == 1 else max(full or operands, key=_fullness)
     result = [()] * (len(shape) - len(main.shape)) + list(main.axes)
     for operand in operands:
         if operand is not main and operand.axes is not main.axes:
@@ -61,7 +62,7 @@ def line_up(space: Space, result: list[Axis], layout: Layout) -> None:
     """Broadcast `layout` into `result`, in which `()` stands for an axis not yet seen."""
     for i, axis in enumerate(layout, len(result) - len(layout)):
         ours = result[i]
-        if ours is axis:
+        if ours == axis:
             continue
         size, our_size = size_of(axis), size_of(ours)
         if not ours or (our_size == 1 and size != 1):

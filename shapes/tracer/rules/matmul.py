@@ -17,17 +17,13 @@ from shapes.tracer.graph import Op
 from shapes.tracer.rules.elementwise import line_up
 from shapes.tracer.rules.table import rule
 
-_WITH_BIAS = "addmm baddbmm addmv _addmm_activation"
+_WITH_BIAS = ("addmm", "baddbmm", "addmv", "_addmm_activation")
 
 
-def _operands(op: Op) -> slice:
-    return slice(1, 3) if op.name in _WITH_BIAS.split() else slice(0, 2)
-
-
-@rule("math", f"mm bmm mv dot vdot _int_mm _scaled_mm {_WITH_BIAS}")
+@rule("math", f"mm bmm mv dot vdot _int_mm _scaled_mm {' '.join(_WITH_BIAS)}")
 def matmul(space: Space, op: Op) -> Layout:
-    operands = _operands(op)
-    left, right = (value.axes for value in op.inputs[operands])
+    has_bias = op.name in _WITH_BIAS
+    left, right = op.inputs[has_bias].axes, op.inputs[has_bias + 1].axes
     inner = right[-2] if len(right) > 1 else right[0]
     op.summed = (space.meet(left[-1], inner),)
     if len(left) == 3:
@@ -37,7 +33,7 @@ def matmul(space: Space, op: Op) -> Layout:
         space, (left, right), (left[-1], inner), (rows, columns), (left[:-2], right[:-2])
     )
     result = [*op.batched, *rows, *columns]
-    if operands.start:
+    if has_bias:
         line_up(space, result, op.source)
     return tuple(result)
 
@@ -91,7 +87,7 @@ def _is_weight(operand: Layout, free: Layout) -> bool:
             if dim.born != "repeat" and dim.root.flags & DATA and not dim.flags & PARAMETER:
                 return False
             has_weight_axis = has_weight_axis or dim.born in ("weight", "outside", "declared")
-    return has_weight_axis and all(factor.pair is None for axis in free for factor in axis)
+    return has_weight_axis and not [factor for axis in free for factor in axis if factor.pair]
 
 
 @rule("math", "_grouped_mm")

@@ -1,6 +1,6 @@
 """Ops that show the same storage another way."""
 
-from shapes.tracer.algebra.axes import Axis, Birth, Factor, Layout, size_of
+from shapes.tracer.algebra.axes import Axis, Birth, Factor, Layout, is_data, size_of
 from shapes.tracer.algebra.regroup import regroup
 from shapes.tracer.algebra.slicing import equal_piece, take
 from shapes.tracer.algebra.space import Space
@@ -15,14 +15,14 @@ def same(space: Space, op: Op) -> Layout:
 
 @rule("view", "view _unsafe_view _reshape_alias")
 def view(space: Space, op: Op) -> Layout:
-    if op.shape == op.inputs[0].shape:
-        return op.source
-    if 0 in op.shape:
-        return tuple(space.axis(size, "unknown") for size in op.shape)
+    source, shape, asked = op.inputs[0], op.shape, op.args[1]
+    if shape == source.shape:
+        return source.axes
+    if 0 in shape:
+        return tuple(space.axis(size, "unknown") for size in shape)
     if op.signature.overload == "dtype":
-        return replaced(op.source, -1, space.axis(op.shape[-1], "unknown"))
-    asked = op.args[1]
-    return regroup(space, op.source, op.shape, asked.index(-1) if -1 in asked else -1)
+        return replaced(source.axes, -1, space.axis(shape[-1], "unknown"))
+    return regroup(space, source.axes, shape, asked.index(-1) if -1 in asked else -1)
 
 
 @rule("view", "permute")
@@ -92,11 +92,14 @@ def split(space: Space, op: Op) -> Layout | list[Layout]:
     dim, axis = op.arg("dim"), op.source_axis()
     sizes = [output.shape[dim] for output in op.outputs]
     # Sizes that were listed one by one may be equal by chance.
-    if len(sizes) > 1 and len(set(sizes)) == 1 and (len(axis) > 1 or "sizes" not in op.name):
+    are_counts = "sizes" in op.name and len(axis) > 1 and is_data(axis[:1])
+    may_be_chance = "sizes" in op.name and (len(axis) == 1 or are_counts)
+    if len(sizes) > 1 and len(set(sizes)) == 1 and not may_be_chance:
         return replaced(op.source, dim, equal_piece(space, axis, len(sizes)))
     layouts, start = [], 0
     for size in sizes:
-        layouts.append(replaced(op.source, dim, take(space, axis, start, start + size)))
+        piece = take(space, axis, start, start + size, is_count=are_counts)
+        layouts.append(replaced(op.source, dim, piece))
         start += size
     return layouts
 

@@ -1,10 +1,12 @@
 import pickle
 
 import pytest
+from torch import nn
 
 from shapes.experiments.diff.fixing import Agreement, search_for_a_fix
 from shapes.experiments.diff.locating import locate
-from shapes.experiments.diff.recording import Inputs
+from shapes.experiments.diff.recording import Inputs, record
+from shapes.experiments.diff.weights import other_weights
 from shapes.experiments.state import Snapshot
 from tests.experiments.diff.programs import (
     AXES,
@@ -57,3 +59,11 @@ def test_a_fix_is_tried_on_the_suspects(tmp_path):
     agreement = Agreement(names["attend"], reference, Snapshot(names["attend"], reference))
     fix = search_for_a_fix(agreement, Inputs(arguments), parting, 1.0, None).fix
     assert (fix.line, fix.text) == (line, "    weights = scores.softmax(dim=-1)")
+
+
+def test_a_gain_that_was_never_loaded_is_another_weight_even_if_its_numbers_match():
+    mine, trained, plain = nn.RMSNorm(24), nn.RMSNorm(24), nn.RMSNorm(24, elementwise_affine=False)
+    nn.init.normal_(trained.weight)
+    own, *others = (record(norm, Inputs([draw_input()])).tape for norm in (mine, trained, plain))
+    lacking = [other_weights(own, other, own.nodes[-1], vouched=own.nodes) for other in others]
+    assert list(map(len, lacking)) == [1, 0]

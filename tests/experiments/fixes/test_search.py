@@ -1,16 +1,20 @@
+import gc
 import linecache
 import runpy
 import subprocess
 import sys
 import textwrap
 import threading
+import time
 
 import numpy as np
 import pytest
 import torch
 
+from shapes.common.garbage import collection_paused
 from shapes.common.usercode import run_source
 from shapes.experiments.fixes import Budget, Fix, applied, find_fix
+from shapes.experiments.fixes.limits import Guard
 
 
 @pytest.fixture
@@ -117,6 +121,55 @@ def test_the_cause_is_preferred_to_an_edit_that_cancels_it(load):
     right = (q @ k.T).softmax(-1)
     fix = find_fix([(file, 3), (file, 2)], lambda: torch.allclose(names["f"](q, k), right)).fix
     assert fix.text == "    scores = q @ k.T"
+
+
+def test_every_line_can_be_asked_for_its_fix(load):
+    names, file = load("def f(a, b):\n    c = b - a\n    return 2 * c")
+    search = find_fix([(file, 3), (file, 2)], lambda: names["f"](7, 3) == 8, every_line=True)
+    assert {fix.line for fix in search.fixes} == {2, 3}
+
+
+def test_an_edit_that_passes_only_the_first_test_is_a_near_miss(load):
+    names, file = load("def f(a, b):\n    return a - b")
+    search = find_fix([(file, 2)], lambda: names["f"](2, 3) == 5, confirm=lambda: False)
+    assert (search.fix, search.near_misses[0].text) == (None, "    return a + b")
+
+
+@collection_paused()
+def test_waiting_does_not_use_up_the_budget(load):
+    names, file = load("def f(a, b):\n    return a - b")
+
+    def accept():
+        time.sleep(0.4)
+        return names["f"](2, 3) == 5
+
+    assert find_fix([(file, 2)], accept, budget=Budget(seconds=0.3, for_better=0)).fix
+
+
+def test_a_long_collection_is_not_held_against_a_trial():
+    def trial():
+        gc.collect()
+        time.sleep(0.03)  # for the guard to look
+        return True
+
+    gc.collect()
+    heap = [[]] * 30_000_000
+    with Guard(2**31) as guard:
+        assert guard.passes(trial, seconds=0.06) and heap
+
+
+def test_keepdim_is_tried_beside_dim(load):
+    names, file = load("def f(x):\n    return x.sum(dim=-1)")
+    x = torch.randn(3, 4)
+    fix = find_fix([(file, 2)], lambda: torch.equal(names["f"](x), x.sum(-1)[:, None])).fix
+    assert fix.text == "    return x.sum(dim=-1, keepdim=True)"
+
+
+def test_a_function_is_reached_through_the_package_that_is_imported(load):
+    names, file = load("import torch\ndef f(x):\n    return torch.sigmoid(x)")
+    x = torch.randn(5)
+    fix = find_fix([(file, 3)], lambda: torch.equal(names["f"](x), torch.nn.functional.silu(x))).fix
+    assert fix.text == "    return torch.nn.functional.silu(x)"
 
 
 def test_an_edit_must_also_pass_the_second_test(load):

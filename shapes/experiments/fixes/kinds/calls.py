@@ -1,7 +1,10 @@
 """Edits to what is called, and to its options."""
 
 import ast
+import itertools
+import re
 
+from shapes.common.bindings import reads_a_size
 from shapes.experiments.fixes.kinds.table import Context, Edits, called, kind, literal
 
 _FAMILIES = [
@@ -12,8 +15,9 @@ _FAMILIES = [
     "ReLU GELU SiLU Tanh Sigmoid", "LayerNorm RMSNorm", "layer_norm rms_norm", "sort argsort",
     "index_add index_copy", "scatter scatter_add", "repeat tile", "repeat expand", "chunk split",
     "float double long bool", "squeeze unsqueeze", "logical_and logical_or", "clamp_min clamp_max",
-    "cross_entropy nll_loss", "T mT", "real imag", "masked_fill masked_fill_", "add sub", "mul div",
-    "abs relu",
+    "cross_entropy nll_loss", "T mT", "real imag", "add sub", "mul div",
+    "abs relu", "numel sum", "softplus logsigmoid", "ne eq gt ge lt le", "log log1p",
+    "var_mean std_mean",
 ]  # fmt: skip
 _OPTIONS = [
     ("tanh", "none"), ("mean", "sum", "none"), ("ij", "xy"), ("left", "right"), ("inf", "-inf"),
@@ -23,7 +27,7 @@ _KEYWORDS = [("min", "max"), ("keepdim", "keepdims"), ("attn_mask", "key_padding
 _DTYPES = ("bool", "long", "float32", "float64")
 _REDUCTIONS = "sum mean var std max min amax amin norm logsumexp any all argmax prod"
 _FORGOTTEN = {
-    _REDUCTIONS: ["keepdim=True", "dim=-1", "dim=-1, keepdim=True", "dim=0"],
+    _REDUCTIONS: ["keepdim=True", "dim=-1", "dim=-1, keepdim=True", "dim=0", "dim=(0, 1)"],
     "softmax log_softmax cat stack concatenate squeeze chunk split normalize": ["dim=-1", "dim=1"],
     "repeat_interleave roll unbind": ["dim=0", "dim=1", "dim=2", "dim=-1"],
     "var std": ["correction=0", "ddof=1"],
@@ -32,6 +36,11 @@ _FORGOTTEN = {
     "gelu GELU": ['approximate="tanh"'],
     "sort argsort": ["descending=True"],
     "cross_entropy nll_loss": ["ignore_index=0", 'reduction="sum"', 'reduction="none"'],
+    "index_put": ["accumulate=True"],
+    "Parameter": ["requires_grad=False"],
+    "Conv1d Conv2d unfold": ["stride={size}"],
+    "one_hot": ["num_classes={size}"],
+    "zeros ones full eye tensor arange": ["dtype={tensor}.dtype", "dtype=bool"],
     "Linear": ["bias=False"],
     "dropout": ["training=self.training"],
     "MultiheadAttention TransformerEncoderLayer TransformerDecoderLayer LSTM GRU RNN": [
@@ -53,14 +62,19 @@ def sibling_function(node: ast.Attribute | ast.Name, at: Context) -> Edits:
             yield from ({(end - len(name), end): other + name[len(stem) :]} for other in family)
 
 
+@kind(ast.Expr, 1)
+def not_in_place(node: ast.Expr, at: Context) -> Edits:
+    if isinstance(call := node.value, ast.Call) and at.tensor(call):
+        end = at.passage.listing.stretch(call.func)[1]
+        yield {(end, end): "_"}
+
+
 @kind(ast.Call, 2)
 def another_activation(node: ast.Call, at: Context) -> Edits:
     """Those that only `torch.nn.functional` has, whatever the line calls now."""
-    if called(node) in ("sigmoid", "tanh", "relu") and isinstance(node.func, ast.Attribute):
-        operand = node.args[0] if node.args else node.func.value
-        for module, seen in at.in_scope("module").items():
-            if seen.family == "torch.nn.functional":
-                yield from (f"{module}.{name}({at[operand]})" for name in ("silu", "gelu"))
+    if called(node) in ("sigmoid", "tanh", "relu") and (operand := at.operand(node)):
+        for module in at.imports("torch.nn.functional"):
+            yield from (f"{module}.{name}({at[operand]})" for name in ("silu", "gelu"))
 
 
 @kind(ast.Constant, 1)
@@ -98,13 +112,17 @@ def another_dtype(node: ast.Attribute, at: Context) -> Edits:
 
 @kind(ast.Call, 1, "shape", "positions", adds=True)
 def missing_option(node: ast.Call, at: Context) -> Edits:
-    tensor = at.tensor(node)
+    tensor, given = at.tensor(node), {keyword.arg for keyword in node.keywords}
+    floats = [name for name, seen in at.in_scope("tensor").items() if seen.dtype == "float"]
+    fillers = {"size": at.integers(), "tensor": floats[:1]}
     for functions, options in _FORGOTTEN.items():
         for option in options if called(node) in functions.split() else ():
             if tensor and tensor.is_numpy:
                 option = option.replace("keepdim", "keepdims").replace("dim=", "axis=")
-            if not any(f"{keyword.arg}=" in option for keyword in node.keywords):
-                yield at.with_argument(node, option)
+            if not given.isdisjoint(re.findall(r"(\w+)=", option)):
+                continue
+            for name in fillers["size" if "{size}" in option else "tensor"] or [""]:
+                yield at.with_argument(node, option.format(size=name, tensor=name))
 
 
 @kind(ast.Call, 2, "positions")
@@ -135,11 +153,55 @@ def mean_over_padding(node: ast.Call, at: Context) -> Edits:
                 yield f"{at[node.func.value]}.sum{options} / {name}.sum{options}"
 
 
+@kind(ast.expr, 2, "factor")
+def padding_counted(node: ast.expr, at: Context) -> Edits:
+    """A size, where only the entries that a mask keeps were to be counted."""
+    is_size = reads_a_size(node) or called(node) == "numel" or isinstance(node, ast.BinOp)
+    is_divisor = isinstance(getattr(at.parent(node), "op", None), ast.Div)
+    if at.seen(node).sort == "int" and (is_divisor or (is_size and at.is_assigned(node))):
+        for name, seen in at.in_scope("tensor").items():
+            if seen.dtype == "bool":
+                yield from (f"{name}.sum()", f"(~{name}).sum()", f"{name}.sum(-1)")
+            elif seen.dtype == "int":  # targets, with cross_entropy's mark for those to ignore
+                yield f"int(({name} != -100).sum())"
+
+
+@kind(ast.Call, 2, "factor")
+def normalised_otherwise(node: ast.Call, at: Context) -> Edits:
+    """A softmax of what is already a probability, or a sigmoid where a softmax belongs."""
+    if called(node) in ("softmax", "sigmoid") and (operand := at.operand(node)):
+        yield f"{at[operand]} / {at[operand]}.sum(-1, keepdim=True)"
+        yield f"{at[operand]}.softmax(-1)"
+
+
+@kind(ast.Assign | ast.Return, 3, "factor", adds=True)
+def not_normalised(node: ast.Assign | ast.Return, at: Context) -> Edits:
+    if (value := node.value) and (tensor := at.tensor(value)) and tensor.dtype == "float":
+        option = "keepdims" if tensor.is_numpy else "keepdim"
+        yield {value: f"{at[value]} / {at[value]}.sum(-1, {option}=True)"}
+
+
+@kind(ast.Assign | ast.AugAssign, 2)
+def repeated_indices_added(node: ast.Assign | ast.AugAssign, at: Context) -> Edits:
+    """`grad[tokens] += rows` adds only one row for a token that occurs twice."""
+    target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+    if isinstance(target, ast.Subscript) and (index := at.tensor(target.slice)):
+        table, where, rows = (at[part] for part in (target.value, target.slice, node.value))
+        if index.is_numpy:
+            yield from (f"{np}.add.at({table}, {where}, {rows})" for np in at.imports("numpy"))
+        else:
+            yield f"{table}.index_put_(({where},), {rows}, accumulate=True)"
+
+
 @kind(ast.Call, 2, "positions")
 def missing_start(node: ast.Call, at: Context) -> Edits:
     """A range or a triangle that starts at 0, though tokens came before it."""
     names = at.integers(8)
-    if called(node) in ("tril", "triu") and not node.keywords:
+    last = [*node.args, *(keyword.value for keyword in node.keywords)][-1:]
+    if called(node) in ("tril", "triu") and last and literal(last[0]) is not None:
+        gaps = [f"{a} - {b}" for a, b in itertools.permutations(names[:4], 2)]
+        yield from ({last[0]: f"{text} + {at[last[0]]}"} for text in (*names, *gaps))
+    elif called(node) in ("tril", "triu") and not node.keywords:
         for name in names:
             yield from (at.with_argument(node, text) for text in (name, f"{name} + 1"))
         sizes = [name for name in names if name in at.passage.source(node).replace(",", " ")]

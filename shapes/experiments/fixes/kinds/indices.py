@@ -69,7 +69,7 @@ def index_on_another_axis(node: ast.Subscript, at: Context) -> Edits:
     for index, item in enumerate(items):
         if item in (":", "...", "None") and len(items) > 1:
             yield {node.slice: ", ".join(items[:index] + items[index + 1 :])}
-        if item == "...":
+        if item in ("...", "0"):
             yield {_items(node)[index]: ":"}
     for index, new in itertools.product(range(len(items) + 1), (":", "None")):
         if new == "None" or index < len(items):
@@ -112,9 +112,8 @@ def one_entry_for_each_row(node: ast.Subscript, at: Context) -> Edits:
     """`x[:, index]` takes every entry of `index` from every row."""
     first, *rest = _items(node)
     if at.passage.source(first) == ":" and rest and (index := at.tensor(rest[0])):
-        for module, seen in at.in_scope("module").items():
-            if seen.family == ("numpy" if index.is_numpy else "torch"):
-                yield {first: f"{module}.arange(len({at[rest[0]]}))"}
+        for module in at.imports("numpy" if index.is_numpy else "torch"):
+            yield {first: f"{module}.arange(len({at[rest[0]]}))"}
 
 
 @kind(ast.Subscript, 2, "shape", "positions")
@@ -145,6 +144,14 @@ def pattern_axes_swapped(node: ast.Constant, at: Context) -> Edits:
     for term in reversed(_axis_names(node, at)):
         for first, second in itertools.combinations(term, 2):
             yield _respelled(at.passage.source(node), {first: second[0], second: first[0]})
+
+
+@kind(ast.Constant, 1, "order")
+def every_product_reversed(node: ast.Constant, at: Context) -> Edits:
+    """`(p1 h) (p2 w)` for `(h p1) (w p2)`."""
+    if _axis_names(node, at):
+        left, right = at.passage.source(node).split("->", 1)
+        yield re.sub(r"\((\w+) (\w+)\)", r"(\2 \1)", left) + "->" + right
 
 
 @kind(ast.Constant, 2, "order", "shape")

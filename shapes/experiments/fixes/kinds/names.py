@@ -4,7 +4,15 @@ import ast
 import itertools
 import re
 
-from shapes.experiments.fixes.kinds.table import Context, Edits, kind, literal, nearest
+from shapes.experiments.fixes.kinds.table import (
+    Context,
+    Edits,
+    called,
+    kind,
+    literal,
+    nearest,
+    whole_literal,
+)
 from shapes.experiments.fixes.observing import Seen
 
 _MOST_ALIKE, _MOST_OTHERS = 6, 10
@@ -41,6 +49,16 @@ def another_variable(node: ast.Name | ast.Attribute, at: Context) -> Edits:
     yield from _stand_ins(node, at, alike=True)
 
 
+@kind(ast.expr, 1, "order", "factor", "positions", "shape")
+def an_unused_variable(node: ast.expr, at: Context) -> Edits:
+    """Where another was read in its place, or its value was worked out again, wrongly."""
+    seen = at.seen(node)
+    for name, other in at.unused.items():
+        are_numbers = {seen.sort, other.sort} <= {"tensor", "int", "float"}
+        if _same_sort(seen, other) or (are_numbers and not isinstance(node, ast.Name)):
+            yield name
+
+
 @kind(ast.Name | ast.Attribute, 3, "shape")
 def an_unlike_variable(node: ast.Name | ast.Attribute, at: Context) -> Edits:
     yield from _stand_ins(node, at, alike=False)
@@ -73,6 +91,9 @@ def a_variable_for_a_value(node: ast.expr, at: Context) -> Edits:
         yield from list(at.in_scope(seen.sort))[:_MOST_OTHERS]
     elif seen.sort == "NoneType" and isinstance(at.parent(node), ast.keyword | ast.Call):
         yield from [name for name in at.in_scope("tensor") if "." not in name][-_MOST_OTHERS:]
+    elif seen.sort == "tensor":
+        alike = [name for name, other in at.observed.scope.items() if _alike(seen, other)]
+        yield from alike[::-1][:_MOST_ALIKE]
 
 
 @kind(ast.Name | ast.Constant, 3, "positions", "shape")
@@ -117,6 +138,32 @@ def variables_exchanged(_: ast.stmt, at: Context) -> Edits:
             yield from (dict.fromkeys(nodes, name) for name in _stand_ins(nodes[0], at, True))
 
 
+@kind(ast.stmt, 3, "shape")
+def a_variable_for_every_copy(_: ast.stmt, at: Context) -> Edits:
+    """The same wrong number, once for the rows and once for the columns."""
+    numbers = [node for node in at.passage.nodes if whole_literal(node, at) is not None]
+    for value in dict.fromkeys(map(literal, numbers)):
+        if len(copies := [node for node in numbers if literal(node) == value]) > 1:
+            yield from (dict.fromkeys(copies, name) for name in at.integers(6))
+
+
+@kind(ast.List, 2, "shape", adds=True)
+def missing_first_piece(node: ast.List, at: Context) -> Edits:
+    if not node.elts:
+        yield from (f"[{name}]" for name in at.in_scope("tensor") if "." not in name)
+
+
+@kind(ast.Name, 2)
+def a_result_not_kept(node: ast.Name, at: Context) -> Edits:
+    """`logits, _ = model(tokens, cache)`, or `cache = None` for `self.cache = None`."""
+    if isinstance(node.ctx, ast.Store):
+        if node.id == "_":
+            read = (each.id for each in at.passage.nodes if isinstance(each, ast.Name))
+            yield from (*read, *(name for name in at.in_scope("tensor") if "." not in name))
+        elif f"self.{node.id}" in at.observed.scope:
+            yield f"self.{node.id}"
+
+
 @kind(ast.Assign | ast.Expr, 2)
 def another_target(node: ast.Assign | ast.Expr, at: Context) -> Edits:
     """A result put in the wrong variable, or thrown away: `scores.masked_fill(...)`."""
@@ -127,6 +174,17 @@ def another_target(node: ast.Assign | ast.Expr, at: Context) -> Edits:
             yield f"{name} = {at[node.value]}"
         elif isinstance(node.targets[0], ast.Name):
             yield {node.targets[0]: name}
+
+
+@kind(ast.Name, 4)
+def as_written_elsewhere(node: ast.Name, at: Context) -> Edits:
+    """A whole tensor, where a nearby line has the part or the view of one that belongs here."""
+    is_passed = at.is_assigned(node) or isinstance(at.parent(node), ast.Call)
+    if is_passed and at.tensor(node) and at.passage.function:
+        for other in ast.walk(at.passage.function):
+            is_read = isinstance(other, ast.Subscript) and isinstance(other.ctx, ast.Load)
+            if is_read or called(other) in ("unsqueeze", "view"):
+                yield at[other]
 
 
 @kind(ast.Assign, 2)

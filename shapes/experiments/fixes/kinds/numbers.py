@@ -3,11 +3,13 @@
 import ast
 import itertools
 import math
+import re
 
 from shapes.common.bindings import reads_a_size
 from shapes.experiments.fixes.kinds.table import (
     Context,
     Edits,
+    Kind,
     called,
     kind,
     literal,
@@ -23,7 +25,8 @@ _TAKE_AXES = {
     "swapaxes", "movedim", "moveaxis", "gather", "scatter", "scatter_add", "index_select", "flip",
     "unbind", "chunk", "split", "roll", "repeat_interleave", "sort", "argsort", "narrow", "select",
 }  # fmt: skip
-_EPSILONS = ("1e-5", "1e-6", "1e-8", "1e-12")
+_EPSILONS = ("1e-4", "1e-5", "1e-6", "1e-8", "1e-12")
+_MOST_COUNTED = 65
 
 
 def _is_axis(node: ast.AST, at: Context) -> bool:
@@ -82,7 +85,8 @@ def another_constant(node: ast.expr, at: Context) -> Edits:
     value = whole_literal(node, at)
     if value is None or _is_axis(node, at):
         return
-    yield from map(repr, at.constants)
+    for constant in at.constants:
+        yield repr(int(constant) if isinstance(value, int) and constant % 1 == 0 else constant)
     if 0 < abs(value) < 1e-2:
         yield from _EPSILONS if value > 0 else ("-1e9",)  # a mask written as -1e-9
     elif abs(value) >= 1000:
@@ -95,17 +99,30 @@ def another_constant(node: ast.expr, at: Context) -> Edits:
 
 @kind(ast.Call, 1, "positions")
 def another_fill_value(node: ast.Call, at: Context) -> Edits:
-    if called(node) in ("masked_fill", "where", "full", "full_like", "fill"):
+    if called(node) in ("masked_fill", "where", "full", "full_like", "new_full", "fill"):
         values = [*node.args[1:], *(k.value for k in node.keywords if "value" in (k.arg or ""))]
         for value in values:
             if at.seen(value).sort in ("int", "float"):
                 yield from ({value: text} for text in ('float("-inf")', "0.0", "-1e9"))
     elif called(node) in ("zeros", "zeros_like", "new_zeros", "ones", "ones_like", "new_ones"):
-        if len(node.args) == 1:
-            end = at.passage.listing.stretch(node.func)[1]
-            word = "zeros" if "zeros" in called(node) else "ones"
-            name = {(end - len(called(node)), end): called(node).replace(word, "full")}
-            yield name | {node.args[0]: f'{at.passage.source(node.args[0])}, float("-inf")'}
+        if node.args:
+            stretch = at.passage.listing.stretch
+            end, sizes = (
+                stretch(node.func)[1],
+                (stretch(node.args[0])[0], stretch(node.args[-1])[1]),
+            )
+            name, shape = (
+                re.sub("zeros|ones", "full", called(node)),
+                at.passage.listing.text[slice(*sizes)],
+            )
+            shape = f"({shape})" if node.args[1:] else shape
+            yield {(end - len(called(node)), end): name, sizes: f'{shape}, float("-inf")'}
+
+
+@kind(ast.Assign, 1, "positions")
+def another_masking_value(node: ast.Assign, at: Context) -> Edits:
+    if isinstance(node.targets[0], ast.Subscript) and at.seen(node.value).sort in ("int", "float"):
+        yield from ({node.value: text} for text in ('float("-inf")', "0.0"))
 
 
 def _is_count(node: ast.expr, at: Context) -> bool:
@@ -120,7 +137,7 @@ def _is_count(node: ast.expr, at: Context) -> bool:
 
 @kind(ast.expr, 2, "positions", adds=True)
 def one_more_or_less(node: ast.expr, at: Context) -> Edits:
-    if _is_count(node, at):
+    if _is_count(node, at) or (at.is_assigned(node) and isinstance(node, ast.BinOp)):
         yield from (f"{at[node]} + 1", f"{at[node]} - 1")
 
 
@@ -134,13 +151,68 @@ def missing_offset(node: ast.expr, at: Context) -> Edits:
 @kind(ast.Assign, 3, "positions", "shape", adds=True)
 def missing_length(node: ast.Assign, at: Context) -> Edits:
     """A count of new tokens, where the ones that came before count too."""
-    if at.seen(node.value).sort == "int" and not reads_a_size(node.value):
+    if at.seen(node.value).sort == "int":
         lengths = {
             size: f"{name}.shape[{axis}]"
             for name, seen in reversed(at.in_scope("tensor").items())
             for axis, size in enumerate(seen.shape)
         }
         yield from ({node.value: f"{text} + {at[node.value]}"} for text in lengths.values())
+
+
+@kind(ast.BinOp, 3, "shape", adds=True)
+def missing_bound(node: ast.BinOp, at: Context) -> Edits:
+    """The last block may be short, and the first window too."""
+    if at.seen(node).sort == "int" and isinstance(node.op, ast.Add | ast.Sub):
+        yield f"max({at[node]}, 0)"
+        yield from (f"min({at[node]}, {name})" for name in at.integers(6))
+
+
+@kind(ast.expr, 3, "positions", adds=True)
+def missing_stride(node: ast.expr, at: Context) -> Edits:
+    """A row's number for its first position in a flat tensor, or a position for its slot."""
+    is_term = at.is_assigned(node) or isinstance(getattr(at.parent(node), "op", None), ast.Add)
+    if at.seen(node).dtype == "int" and is_term:
+        for name in at.integers(8):
+            yield from (f"{at[node]} {symbol} {name}" for symbol in ("*", "%", "//"))
+
+
+@kind(ast.expr, 3, "positions", "shape")
+def worked_out_otherwise(node: ast.expr, at: Context) -> Edits:
+    """An offset or a count that two others make between them, such as `kv_seq - q_seq`."""
+    if at.seen(node).sort == "int" and at.is_assigned(node) and not reads_a_size(node):
+        for first, second in itertools.permutations(at.integers(5), 2):
+            yield from (f"{first} {symbol} {second}" for symbol in ("-", "//"))
+            yield from (f"{first} {symbol} {second}" for symbol in "*+" if first < second)
+    elif at.seen(node).sort == "float" and at.is_assigned(node):
+        scope = reversed(at.observed.scope.items())
+        numbers = [
+            n for n, each in scope if each.sort in ("int", "float", "tensor") and not each.shape
+        ]
+        yield from (f"{a} / {b}" for a, b in itertools.permutations(["1", *numbers[:6]], 2))
+
+
+def _any_constant(node: ast.expr, at: Context) -> Edits:
+    if (
+        (own := at.seen(node).number) is not None
+        and at.is_assigned(node)
+        and not reads_a_size(node)
+    ):
+        if isinstance(own, int):
+            yield from map(str, range(_MOST_COUNTED))
+        for each in filter(None, at.constants):
+            yield from map(repr, (each, 1 / each, own * each, own * each**2))
+
+
+# No fix, since it suits one input only, but it shows that the variable is what is wrong.
+ANY_CONSTANT = Kind("any constant", ast.expr, _any_constant, 1, False, ())
+
+
+@kind(ast.BinOp, 3, adds=True)
+def unguarded_division(node: ast.BinOp, at: Context) -> Edits:
+    if isinstance(node.op, ast.Div) and at.tensor(node.right):
+        guards = [*(f" + {each}" for each in _EPSILONS[:3]), ".clamp(min=1)"]
+        yield from ({node.right: at[node.right] + guard} for guard in guards)
 
 
 @kind(ast.BinOp, 3, "factor", adds=True)
@@ -158,7 +230,7 @@ def halved_doubled_or_rooted(node: ast.expr, at: Context) -> Edits:
     if at.seen(node).sort in ("int", "float") or _is_count(node, at):
         if literal(node) is None and called(at.parent(node)) not in ("view", "reshape"):
             yield from (f"2 * {at[node]}", f"{at[node]} // 2")
-            if isinstance(at.parent(node), ast.BinOp | ast.Assign | ast.keyword):
+            if isinstance(at.parent(node), ast.BinOp | ast.stmt | ast.keyword):
                 yield from (f"{at[node]} ** 0.5", f"{at[node]} ** -0.5", f"1 / {at[node]}")
 
 
@@ -166,11 +238,13 @@ def halved_doubled_or_rooted(node: ast.expr, at: Context) -> Edits:
 def a_part_or_a_multiple(node: ast.Name | ast.Attribute, at: Context) -> Edits:
     """`d_model` where `d_model // n_heads` was meant."""
     size = at.seen(node).number
-    if at.seen(node).sort == "int" and size:
+    if at.seen(node).sort in ("int", "float") and size:
         for name in at.integers(8):
             if (by := at.observed.scope[name].number) and by > 1:
                 yield f"{at[node]} * {name}"
-                if size % by == 0 and size != by:
+                if isinstance(size, float):
+                    yield f"{at[node]} / {name}"
+                elif size % by == 0 and size != by:
                     yield f"{at[node]} // {name}"
 
 

@@ -9,9 +9,9 @@ from shapes.experiments.fixes.observing import Seen
 
 _BY_DTYPE = {
     "float": "sqrt() square() abs() exp() log() relu() tanh() sigmoid() softmax(dim=-1) "
-    "log_softmax(dim=-1) clone() detach() flip(-1) tril()",
-    "int": "clamp(min=0) clamp(min=1) abs() flip(-1) cumsum(-1) clone()",
-    "bool": "tril() triu(1) flip(-1) clone()",
+    "log_softmax(dim=-1) clone() detach() flip(-1) tril() diag() mean() sum()",
+    "int": "clamp(min=0) clamp(min=1) abs() flip(-1) cumsum(-1) cumprod(-1) clone()",
+    "bool": "tril() triu(1) flip(-1) cumprod(-1) clone()",
 }
 
 
@@ -121,9 +121,8 @@ def missing_method(node: ast.expr, at: Context) -> Edits:
         yield from (f"{at[node]}.{method}" for method in _BY_DTYPE[tensor.dtype].split())
         return
     yield from (f"{at[node]}.copy()", f"{at[node]} ** 2")
-    for module, seen in at.in_scope("module").items():
-        if seen.family == "numpy":
-            yield from (f"{module}.{f}({at[node]})" for f in ("sqrt", "exp", "log", "abs", "tanh"))
+    for module in at.imports("numpy"):
+        yield from (f"{module}.{f}({at[node]})" for f in ("sqrt", "exp", "log", "abs", "tanh"))
 
 
 @kind(ast.expr, 3, adds=True)
@@ -141,9 +140,8 @@ def missing_call(node: ast.expr, at: Context) -> Edits:
             rest: list[ast.AST] = [*call.args[1:], *call.keywords]
             yield f"{at[call.func]}({', '.join([at[node], *map(at.passage.source, rest)])})"
     if isinstance(at.parent(node), ast.stmt | ast.BinOp | ast.Call):
-        for module, seen in at.in_scope("module").items():
-            if seen.family == "torch.nn.functional":
-                yield from (f"{module}.{name}({at[node]})" for name in ("gelu", "silu"))
+        for module in at.imports("torch.nn.functional"):
+            yield from (f"{module}.{name}({at[node]})" for name in ("gelu", "silu", "normalize"))
 
 
 def _is_only_measured(node: ast.expr, at: Context) -> bool:

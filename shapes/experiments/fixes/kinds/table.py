@@ -4,11 +4,13 @@ import ast
 import difflib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from shapes.common.source import called_name
 from shapes.experiments.fixes.observing import Observed, Seen
 from shapes.experiments.fixes.passages import Change, Passage
+from shapes.experiments.fixes.unread import never_read
 
 Symptom = Literal["order", "factor", "positions", "dtype", "shape"]
 Edits = Iterator[str | Change]  # a text takes the place of the node itself
@@ -25,6 +27,15 @@ class Kind:
     adds: bool  # it puts in something new, which could also undo a bug made elsewhere
     cures: tuple[Symptom, ...]
 
+    def changes(self, context: "Context") -> Iterator[Change]:
+        for node in context.passage.nodes:
+            if isinstance(node, self.nodes):
+                yield from self.changes_at(node, context)
+
+    def changes_at(self, node: ast.AST, context: "Context") -> Iterator[Change]:
+        for edit in self.rule(node, context):
+            yield {node: edit} if isinstance(edit, str) else edit
+
 
 KINDS: list[Kind] = []
 
@@ -37,15 +48,7 @@ def kind(nodes: Any, cost: int, *cures: Symptom, adds: bool = False) -> Callable
     return register
 
 
-def changes(context: "Context") -> Iterator[tuple[Kind, Change]]:
-    for each in KINDS:
-        for node in context.passage.nodes:
-            if isinstance(node, each.nodes):
-                for edit in each.rule(node, context):
-                    yield each, {node: edit} if isinstance(edit, str) else edit
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
     """A passage with what was seen there. `at[node]` is a node's text."""
 
@@ -85,6 +88,36 @@ class Context:
     def in_scope(self, sort: str) -> dict[str, Seen]:
         return {name: seen for name, seen in self.observed.scope.items() if seen.sort == sort}
 
+    def imports(self, module: str) -> list[str]:
+        """The shortest way to a module, if it or a package around it is at hand."""
+        ways = [
+            name + module.removeprefix(seen.family)
+            for name, seen in self.in_scope("module").items()
+            if f"{module}.".startswith(f"{seen.family}.")
+        ]
+        return sorted(ways, key=len)[:1]
+
+    def operand(self, call: ast.Call) -> ast.expr | None:
+        """What a call works on: the owner of a method, or else the first argument."""
+        if isinstance(call.func, ast.Attribute) and self.tensor(call.func.value):
+            return call.func.value
+        return call.args[0] if call.args else None
+
+    def is_assigned(self, node: ast.AST) -> bool:
+        """Whether the node is the whole of what a variable is set to."""
+        parent = self.parent(node)
+        whole = self.parent(parent) if isinstance(parent, ast.Tuple) else parent
+        return isinstance(whole, ast.Assign | ast.AugAssign) and node in (
+            whole.value,
+            *_items(whole),
+        )
+
+    @cached_property
+    def unused(self) -> dict[str, Seen]:
+        """What is in scope but never read. Somebody meant to use it."""
+        names = never_read(self.passage.listing.tree, self.passage.function)
+        return {name: seen for name, seen in self.observed.scope.items() if name in names}
+
     def integers(self, most: int = 10) -> list[str]:
         """Whole numbers in scope, variables before attributes."""
         return sorted(self.in_scope("int"), key=lambda name: "." in name)[:most]
@@ -118,6 +151,10 @@ class Context:
         if index:
             return {(places[index - 1][1], end): ""}
         return {(start, places[1][0] if places[1:] else end): ""}
+
+
+def _items(statement: ast.Assign | ast.AugAssign) -> list[ast.expr]:
+    return statement.value.elts if isinstance(statement.value, ast.Tuple) else []
 
 
 def called(node: ast.AST | None) -> str:

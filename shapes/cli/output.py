@@ -1,9 +1,9 @@
-"""The options for showing traces, which `shapes trace` and `shapes run` share."""
+"""The options and the output that the commands which take code share."""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,7 @@ from shapes.common.errors import InputError
 from shapes.common.files import write_atomically
 
 if TYPE_CHECKING:
+    from shapes.render.diff.wording import Paragraph
     from shapes.render.trace.outline import Options
     from shapes.targets.running import TargetTrace
 
@@ -25,12 +26,37 @@ Ignore = Annotated[
     option("--ignore", "CHECK", "A check to leave out, or: warnings."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Write every step as JSON.")]
-Html = Annotated[Path | None, option("--html", "FILE", "Write a page that needs no other file.")]
 
 
-def check_page_name(html: Path | None) -> None:
+def _checked_page(html: Path | None) -> Path | None:
     if html is not None and html.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html takes the name of a file that ends in .html, not {html}.")
+    return html
+
+
+Html = Annotated[
+    Path | None, option("--html", "FILE", "Write a page that needs no other file.", _checked_page)
+]
+NoFix = Annotated[bool, typer.Option("--no-fix", help="Try no edits, and so run no edited code.")]
+ResultAsJson = Annotated[bool, typer.Option("--json", help="Write the result as JSON.")]
+
+
+def show_report(
+    paragraphs: Sequence["Paragraph"], title: str, as_json: dict[str, Any] | None, html: Path | None
+) -> None:
+    """That of a diff or of probes."""
+    from shapes.render.console import terminal
+    from shapes.render.diff.html import diff_page
+    from shapes.render.diff.terminal import diff_view
+
+    if html is not None:
+        write_atomically(html, diff_page(paragraphs, title))
+    if as_json is not None:
+        print(json.dumps(as_json, indent=2))
+    else:
+        terminal().print(diff_view(paragraphs))
+        if html is not None:
+            print(f"Wrote {html}")
 
 
 def show_traces(

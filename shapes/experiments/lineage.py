@@ -5,15 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import torch
 
 from shapes.tracer.graph import Op, Value
-
-_MOVES = (
-    "clone", "_to_copy", "copy", "cat", "stack", "index", "index_select", "gather", "repeat",
-    "roll", "flip", "constant_pad_nd", "index_put", "index_copy", "scatter", "embedding",
-)  # fmt: skip
+from shapes.tracer.rules.table import rule_for
 
 
 def moves_only(op: Op) -> bool:
-    return op.signature.is_view or op.name in _MOVES
+    """It only picks, repeats or rearranges numbers."""
+    rule = rule_for(op.signature)
+    return op.signature.is_view or (rule is not None and rule.kind != "math")
 
 
 def ancestors(op: Op, within: set[Op] | None = None) -> Iterator[Op]:
