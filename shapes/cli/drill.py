@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapes.cli.kata import notify
+from shapes.cli.streams import notify
 from shapes.common.errors import InputError
 from shapes.common.files import typed_path, write_atomically
 

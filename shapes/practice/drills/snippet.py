@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from shapes.common.usercode import execute
 from shapes.tracer.cost.results import Costs
 from shapes.tracer.recorder import Recorder
 from shapes.tracer.results import Step
@@ -70,7 +71,12 @@ class Snippet:
 
     def run(self) -> dict[str, Any]:
         """The variables afterwards."""
-        return _execute(self.code, {"torch": torch, "nn": torch.nn, "F": torch.nn.functional})
+        given = {"torch": torch, "nn": torch.nn, "F": torch.nn.functional}
+        return execute("\n".join(self.code), FILE, given)
+
+    def tiny(self) -> "Snippet":
+        """For trying a typed einsum, since a wrong pattern may build an outer product."""
+        return replace(self, sizes={name: size for size, name in enumerate(self.sizes, start=2)})
 
     def trace(self, result: str = "y") -> SnippetTrace:
         """The tracer's account of the lines, and of `result`: a variable, or its `.grad`."""
@@ -85,7 +91,7 @@ class Snippet:
         variables = replace(self, lines=()).run()
         named = {variables[name]: axes for name, axes in self.inputs.items()}
         with Recorder(named, sizes=self.sizes) as recorder:
-            _execute(self.lines, variables)
+            execute("\n".join(self.lines), FILE, variables)
         return recorder, variables
 
 
@@ -122,8 +128,3 @@ def listed(items: Sequence[object]) -> str:
 
 def bracketed(items: Sequence[object]) -> str:
     return f"({listed(items)})"
-
-
-def _execute(lines: Sequence[str], variables: dict[str, Any]) -> dict[str, Any]:
-    exec(compile("\n".join(lines), FILE, "exec"), variables)
-    return variables

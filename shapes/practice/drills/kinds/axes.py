@@ -3,7 +3,14 @@
 from random import Random
 
 from shapes.practice.drills.question import Question
-from shapes.practice.drills.snippet import bracketed, either_end, listed, reordering, snippet
+from shapes.practice.drills.snippet import (
+    Snippet,
+    bracketed,
+    either_end,
+    listed,
+    reordering,
+    snippet,
+)
 from shapes.practice.drills.typed.shapes import shape_marker
 
 TOKENS = "batch seq d_model"
@@ -14,6 +21,8 @@ KEYS = "batch n_heads kv_seq d_head"
 SCORES = "batch n_heads q_seq kv_seq"
 KV_HEADS = "batch n_kv_heads seq d_head"
 GROUPED = "batch n_kv_heads group seq d_head"
+GROUPED_QUERIES = "batch n_kv_heads group q_seq d_head"
+SHARED_KEYS = "batch n_kv_heads kv_seq d_head"
 
 Line = tuple[dict[str, str], str, str]  # inputs, the expression, and the rule behind it
 
@@ -54,7 +63,7 @@ _IDIOMS: list[Line] = [
         "k is missing after the arrow, so it is summed; the rest go in that order.",
     ),
     (
-        {"q": "batch n_kv_heads group q_seq d_head", "k": "batch n_kv_heads kv_seq d_head"},
+        {"q": GROUPED_QUERIES, "k": SHARED_KEYS},
         "q @ k[:, :, None].mT",
         "The new size-one axis of k broadcasts over group; @ sums over d_head.",
     ),
@@ -103,14 +112,17 @@ _IDIOMS: list[Line] = [
 
 def shape(rng: Random) -> Question:
     inputs, expression, rule = rng.choice(_IDIOMS) if rng.random() < 0.55 else _one_operation(rng)
-    code = snippet(rng, inputs, f"y = {expression}")
-    y = code.trace()
+    return shape_question(snippet(rng, inputs, f"y = {expression}"), "y", rule)
+
+
+def shape_question(code: Snippet, tensor: str, rule: str) -> Question:
+    found = code.trace(tensor)
     return Question(
         code.code,
-        "What is the shape of y, in names?",
-        bracketed(y.axes),
-        (rule, f"{bracketed(y.axes)} is {y.shape} here."),
-        shape_marker(y.shape, code.sizes, y.axes),
+        f"What is the shape of {tensor}, in names?",
+        bracketed(found.axes),
+        (rule, f"{bracketed(found.axes)} is {found.shape} here."),
+        shape_marker(found.shape, code.sizes, found.axes),
     )
 
 

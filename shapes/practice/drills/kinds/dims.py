@@ -2,7 +2,7 @@
 
 from random import Random
 
-from shapes.practice.drills.kinds.axes import KEYS, QUERIES
+from shapes.practice.drills.kinds.axes import GROUPED_QUERIES, KEYS, QUERIES, SHARED_KEYS
 from shapes.practice.drills.question import Question
 from shapes.practice.drills.snippet import Snippet, bracketed, listed, reordering, snippet
 from shapes.practice.drills.typed.choices import dim_marker
@@ -64,7 +64,7 @@ def softmax(rng: Random) -> Question:
         ask = "y holds logits. For next-token probabilities, softmax over which dim?"
         return _find_axis(code, "vocab", ask, "Each position's probabilities must add up to 1")
     if choice < 0.45:
-        inputs = {"q": "batch n_kv_heads group q_seq d_head", "k": "batch n_kv_heads kv_seq d_head"}
+        inputs = {"q": GROUPED_QUERIES, "k": SHARED_KEYS}
         scores = f'torch.einsum("bhgid,bhjd->{_shuffled(rng, "bhgij")}", q, k)'
     elif choice < 0.7:
         inputs = {"q": "batch q_seq n_heads d_head", "k": "batch kv_seq n_heads d_head"}

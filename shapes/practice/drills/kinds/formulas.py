@@ -2,7 +2,7 @@
 
 from random import Random
 
-from shapes.practice.drills.kinds.axes import HEADS, KEYS, QUERIES, TOKENS
+from shapes.practice.drills.kinds.axes import HEADS, KEYS, QUERIES, SHARED_KEYS, TOKENS
 from shapes.practice.drills.question import Question
 from shapes.practice.drills.snippet import snippet
 from shapes.practice.drills.typed.formulas import formula_marker
@@ -18,7 +18,6 @@ _ASKS: dict[Measure, str] = {
 _TWO_A_WEIGHT = "A projection costs 2 FLOPs for each token and weight."
 _TWICE = "Each matmul becomes two of the same cost, one for each operand."
 _UP, _DOWN = "d_model d_ff", "d_ff d_model"
-_SHARED = "batch n_kv_heads kv_seq d_head"
 
 # The inputs, those of them that need gradients, the lines, and the rule behind each cost.
 _CASES: list[tuple[dict[str, str], str, list[str], dict[Measure, str]]] = [
@@ -78,7 +77,7 @@ _CASES: list[tuple[dict[str, str], str, list[str], dict[Measure, str]]] = [
         {"forward_flops": "Both matmuls have a term for every query, key and feature."},
     ),
     (
-        {"q": QUERIES, "k": _SHARED, "v": _SHARED},
+        {"q": QUERIES, "k": SHARED_KEYS, "v": SHARED_KEYS},
         "q k v",
         [
             "keys = k.repeat_interleave(n_heads // n_kv_heads, dim=1)",

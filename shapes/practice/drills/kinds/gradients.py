@@ -1,6 +1,5 @@
 """The backward pass: a gradient's shape, what it sums over, and its einsum. All are traced."""
 
-from dataclasses import replace
 from random import Random
 
 from torch import Tensor
@@ -14,13 +13,13 @@ from shapes.practice.drills.kinds.axes import (
     SPLIT,
     TOKENS,
     Line,
+    shape_question,
 )
-from shapes.practice.drills.kinds.writing import LETTERS
+from shapes.practice.drills.kinds.writing import einsum_pattern
 from shapes.practice.drills.question import Question
 from shapes.practice.drills.snippet import Snippet, bracketed, snippet
 from shapes.practice.drills.typed.einsums import einsum_marker
 from shapes.practice.drills.typed.formulas import summed_marker
-from shapes.practice.drills.typed.shapes import shape_marker
 
 _BROADCAST = "A tensor that was broadcast was used many times, so its gradients add up."
 _MATMUL = "An operand's gradient sums over the axes of y that the operand lacks."
@@ -72,18 +71,8 @@ def gradient(rng: Random) -> Question:
 def _shape(rng: Random) -> Question:
     inputs, h, y = rng.choice(_IN_BETWEEN)
     lines = (f"h = {h}", "h.requires_grad_()", f"y = {y}", "y.sum().backward()")
-    code = snippet(rng, inputs, *lines)
-    found = code.trace("h.grad")
-    return Question(
-        code.code,
-        "What is the shape of h.grad, in names?",
-        bracketed(found.axes),
-        (
-            "A gradient has the shape of its tensor, whatever comes after.",
-            f"{bracketed(found.axes)} is {found.shape} here.",
-        ),
-        shape_marker(found.shape, code.sizes, found.axes),
-    )
+    rule = "A gradient has the shape of its tensor, whatever comes after."
+    return shape_question(snippet(rng, inputs, *lines), "h.grad", rule)
 
 
 def _summed(rng: Random) -> Question:
@@ -111,18 +100,15 @@ def _einsum(rng: Random) -> Question:
     name, other = rng.sample([*inputs], 2)
     code = _backward(rng, inputs, expression, name)
     layouts = [code.trace(each).axes for each in ("grad_y", other, f"{name}.grad")]
-    terms = ["".join(LETTERS[axis] for axis in layout) for layout in layouts]
-    # A wrong pattern may build an outer product, so answers are tried at tiny sizes.
-    tiny = replace(code, sizes={axis: size for size, axis in enumerate(code.sizes, start=2)})
 
     def run() -> dict[str, Tensor]:
-        after = tiny.run()
+        after = code.tiny().run()
         return after | {"y": after[name].grad}
 
     return Question(
         code.code,
         f'Write the pattern for {name}.grad = torch.einsum("...", grad_y, {other}).',
-        f"{terms[0]},{terms[1]}->{terms[2]}",
+        einsum_pattern(*layouts),
         (
             f"Take the forward einsum, and swap the places of y and {name}.",
             f"{name}.grad is {bracketed(layouts[2])}; the other letters are summed.",

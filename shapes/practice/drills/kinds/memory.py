@@ -4,6 +4,7 @@ from random import Random
 
 from torch import Tensor
 
+from shapes.experiments.values import storage_of
 from shapes.practice.drills.kinds.axes import HEADS, KV_HEADS, SPLIT, TOKENS
 from shapes.practice.drills.question import Question
 from shapes.practice.drills.snippet import Snippet, bracketed, listed, reordering, snippet
@@ -72,8 +73,7 @@ def view(rng: Random) -> Question:
     code = Snippet(code.sizes, code.inputs, (*lines, f"y = {expression}"))
     try:
         after = code.run()
-        x_memory, y_memory = (after[name].untyped_storage().data_ptr() for name in "xy")
-        outcome = "view" if x_memory == y_memory else "copy"
+        outcome = "view" if storage_of(after["x"]) == storage_of(after["y"]) else "copy"
     except RuntimeError:
         outcome = "error"
     return Question(

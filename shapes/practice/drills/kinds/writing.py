@@ -1,36 +1,45 @@
 """Write the line: a permute, an einsum, or the indexing that lines two tensors up."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from random import Random
 
 import torch
 from torch import Tensor
 
-from shapes.practice.drills.kinds.axes import GROUPED, HEADS, KEYS, QUERIES, SCORES, SPLIT, TOKENS
+from shapes.practice.drills.kinds.axes import (
+    GROUPED,
+    GROUPED_QUERIES,
+    HEADS,
+    KEYS,
+    QUERIES,
+    SCORES,
+    SHARED_KEYS,
+    SPLIT,
+    TOKENS,
+)
 from shapes.practice.drills.question import Mark, Question
 from shapes.practice.drills.snippet import Snippet, bracketed, listed, reordering, snippet
 from shapes.practice.drills.typed.calls import movement_marker
 from shapes.practice.drills.typed.einsums import einsum_marker
 
-LETTERS = {
+_LETTERS = {
     **{"batch": "b", "seq": "t", "q_seq": "q", "kv_seq": "k", "n_heads": "h", "n_kv_heads": "h"},
     **{"group": "g", "d_head": "d", "d_model": "m", "d_ff": "f", "vocab": "v"},
 }
 
 _Q_SPLIT, _KV_SPLIT = "batch q_seq n_heads d_head", "batch kv_seq n_heads d_head"
-_Q_GROUPED, _KV_SHARED = "batch n_kv_heads group q_seq d_head", "batch n_kv_heads kv_seq d_head"
 _PRODUCTS = [
     ({"q": QUERIES, "k": KEYS}, "q @ k.mT"),
     ({"q": QUERIES, "k": KEYS}, "k @ q.transpose(-2, -1)"),
     ({"q": _Q_SPLIT, "k": _KV_SPLIT}, "q.transpose(1, 2) @ k.permute(0, 2, 3, 1)"),
     ({"q": QUERIES, "k": "batch kv_seq d_head"}, "q @ k[:, None].mT"),
-    ({"q": _Q_GROUPED, "k": _KV_SHARED}, "q @ k[:, :, None].mT"),
+    ({"q": GROUPED_QUERIES, "k": SHARED_KEYS}, "q @ k[:, :, None].mT"),
     ({"weights": SCORES, "v": KEYS}, "weights @ v"),
     ({"weights": SCORES, "v": KEYS}, "(weights @ v).transpose(1, 2)"),
     ({"weights": SCORES, "v": _KV_SPLIT}, "weights @ v.transpose(1, 2)"),
     ({"weights": SCORES, "v": _KV_SPLIT}, "(weights @ v.transpose(1, 2)).transpose(1, 2)"),
     (
-        {"weights": "batch n_kv_heads group q_seq kv_seq", "v": _KV_SHARED},
+        {"weights": "batch n_kv_heads group q_seq kv_seq", "v": SHARED_KEYS},
         "weights @ v.unsqueeze(2)",
     ),
     ({"x": TOKENS, "w": "d_model d_ff"}, "x @ w"),
@@ -48,8 +57,13 @@ _ALIGNMENTS = [
     ({"q": QUERIES, "k": KEYS}, "k @ q.mT", "mask", "batch kv_seq"),
     ({"q": QUERIES, "k": KEYS}, "q @ k.mT", "mask", "batch q_seq kv_seq"),
     ({"q": QUERIES, "k": KEYS}, "q @ k.mT", "slopes", "n_heads"),
-    ({"q": _Q_GROUPED, "k": _KV_SHARED}, "q @ k[:, :, None].mT", "mask", "batch kv_seq"),
-    ({"q": _Q_GROUPED, "k": _KV_SHARED}, "q @ k[:, :, None].mT", "mask", "batch q_seq kv_seq"),
+    ({"q": GROUPED_QUERIES, "k": SHARED_KEYS}, "q @ k[:, :, None].mT", "mask", "batch kv_seq"),
+    (
+        {"q": GROUPED_QUERIES, "k": SHARED_KEYS},
+        "q @ k[:, :, None].mT",
+        "mask",
+        "batch q_seq kv_seq",
+    ),
     ({"x": HEADS}, "x.transpose(1, 2)", "cos", "seq d_head"),
     ({"x": SPLIT}, "x.transpose(1, 2)", "cos", "batch seq d_head"),
     ({"x": HEADS}, "x.transpose(1, 2)", "cos", "batch seq d_head"),
@@ -93,22 +107,23 @@ def einsum(rng: Random) -> Question:
     code = snippet(rng, inputs, f"y = {expression}")
     axes = code.trace().axes
     first, second = inputs
-    terms = ["".join(LETTERS[axis] for axis in layout.split()) for layout in inputs.values()]
-    result = "".join(LETTERS[axis] for axis in axes)
     summed = [axis for axis in inputs[first].split() if axis not in axes]
-    letters = " and ".join(LETTERS[axis] for axis in summed)
-    # A wrong pattern may build an outer product, so answers are tried at tiny sizes.
-    tiny = replace(code, sizes={name: size for size, name in enumerate(code.sizes, start=2)})
+    letters = " and ".join(_LETTERS[axis] for axis in summed)
     return Question(
         code.code,
         f'Write the pattern for y = torch.einsum("...", {first}, {second}).',
-        f"{','.join(terms)}->{result}",
+        einsum_pattern(inputs[first].split(), inputs[second].split(), axes),
         (
             f"One letter for each axis; y is {bracketed(axes)}.",
             f"Leaving {letters} out after the arrow sums over {' and '.join(summed)}.",
         ),
-        einsum_marker((first, second), tiny.run),
+        einsum_marker((first, second), code.tiny().run),
     )
+
+
+def einsum_pattern(*layouts: Sequence[str]) -> str:
+    """From the axes of two operands and of the result."""
+    return "{},{}->{}".format(*("".join(_LETTERS[axis] for axis in axes) for axes in layouts))
 
 
 def align(rng: Random) -> Question:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from shapes.experiments.values import LENIENT
 from shapes.practice.drills.question import Mark, Marker, Unreadable
 from shapes.practice.drills.typed.syntax import tidy
 
@@ -59,7 +60,7 @@ def _compare(pattern: str, operands: list[Tensor], expected: Tensor) -> Mark:
     except RuntimeError:
         return Mark(False, "That raises: its letters do not fit the axes of the two tensors.")
     if result.shape == expected.shape:
-        return Mark(torch.allclose(result, expected, atol=1e-3))
+        return Mark(LENIENT.close(result, expected))
     if sorted(result.shape) == sorted(expected.shape):
         return Mark(False, "That has the right axes in another order.")
     return Mark(False)

@@ -31,7 +31,7 @@ def shape_marker(
         if not all(size in option for size, option in zip(shape, options, strict=True)):
             return Mark(False)
         for mine, true in zip(typed, axes, strict=False):
-            if _is_reordered(mine, true, sizes):
+            if is_reordered(mine, true, sizes):
                 return Mark(True, f"The size is right. In memory it is {true}, outer factor first.")
         return Mark(True)
 
@@ -99,7 +99,7 @@ def _is_one_letter_an_axis(text: str, sizes: Sizes) -> bool:
         return False
 
 
-def _is_reordered(typed: str, true: str, sizes: Sizes) -> bool:
+def is_reordered(typed: str, true: str, sizes: Sizes) -> bool:
     mine, theirs = typed.strip("()").split("*"), true.split("*")
     if len(mine) != len(theirs) or not all(word.isidentifier() for word in mine + theirs):
         return False
