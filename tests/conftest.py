@@ -1,6 +1,7 @@
 """Tests see none of the caller's settings, and each has an empty home folder of its own."""
 
 import atexit
+import gc
 import os
 import shutil
 import signal
@@ -55,6 +56,17 @@ def home(tmp_path_factory, monkeypatch):
     for name in HOME_VARIABLES:
         monkeypatch.setenv(name, str(folder))
     return folder
+
+
+def pytest_collection():
+    """Spare each full collection a walk over the libraries.
+
+    This is before any test module is imported, since a frozen function cannot be given a fix.
+    """
+    import transformers.modeling_utils  # noqa: F401
+
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_addoption(parser):

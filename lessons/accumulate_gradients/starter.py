@@ -11,12 +11,14 @@ still hold that of the last step. Return the loss, as a float.
 
     tokens, targets  n_micro batch seq
 
+Inputs need not be contiguous.
+
 Rule: memory is short. Give the model one micro-batch at a time, and
 call backward for it before the next.
 
 Three targets count. Two of them are token 0, and one is token 1:
 
->>> model = nn.Embedding.from_pretrained(torch.zeros(1, 2), False)
+>>> model = nn.Embedding.from_pretrained(torch.zeros(1, 2), freeze=False)
 >>> targets = torch.tensor([[[0, 0]], [[1, -100]]])
 >>> round(accumulate_gradients(model, 0 * targets, targets), 4)
 0.6931

@@ -1,9 +1,7 @@
 import torch
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, n_heads=4, q_seq=2, kv_seq=7):

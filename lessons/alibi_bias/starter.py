@@ -17,7 +17,7 @@ Rule: no loop over the queries or the keys.
 
 Head 0 of 8 has the slope 1/2. One token is cached:
 
->>> alibi_bias(n_heads=8, q_seq=2, kv_seq=3)[0] + 0
+>>> alibi_bias(n_heads=8, q_seq=2, kv_seq=3)[0] + 0  # no -0.0
 tensor([[-0.5000,  0.0000,    -inf],
         [-1.0000, -0.5000,  0.0000]])
 """

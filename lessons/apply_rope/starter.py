@@ -13,6 +13,8 @@ and leave the two numbers in their places. The heads stand behind seq here.
     positions  seq
     result     batch seq n_heads d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 At position 1, pair 0 (features 0 and 2) turns by 1 radian and pair 1 by 0.1:
 
 >>> x = torch.tensor([1., 1., 0., 0.]).view(1, 1, 1, 4)

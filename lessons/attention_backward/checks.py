@@ -1,5 +1,5 @@
-import torch
 import torch.nn.functional as F
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
 from shapes.practice.grader.rules import NoAutograd
@@ -16,13 +16,13 @@ def inputs(draw, batch=2, n_heads=3, seq=5, d_head=4, spread=1.0):
 
 
 def reference(grad_out, q, k, v):
-    leaves = [each.detach().requires_grad_() for each in (q, k, v)]
-    return torch.autograd.grad(F.scaled_dot_product_attention(*leaves), leaves, grad_out)
+    return vjp(F.scaled_dot_product_attention, (q, k, v), grad_out)[1]
 
 
 CHECKS = Checks(
     inputs,
     reference,
+    parts="grad_q grad_k grad_v",
     cases=[{"coarse": True}, {"spread": 2.0}],
     rules=[NoAutograd()],
     gradients=False,

@@ -10,6 +10,8 @@ grad_out is the gradient of a loss with respect to out. Return
     grad_out, q, k, v       batch n_heads seq d_head
     grad_q, grad_k, grad_v  batch n_heads seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd.
 
 With zero queries both keys get a weight of 0.5. Only the first token's output

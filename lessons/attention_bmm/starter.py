@@ -9,6 +9,8 @@ share. Every query may attend to at least one key.
     mask    batch q_seq kv_seq
     result  batch n_heads q_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: both matrix products are bmm or baddbmm, with no loop over batch or
 n_heads. No built-in attention functions.
 

@@ -1,5 +1,4 @@
-import torch
-import torch.nn.functional as F
+from shapes.lessons.heads import attend
 
 from shapes.practice.grader.checks import Checks
 from shapes.practice.grader.rules import LayoutByEinops, NoBuiltinAttention
@@ -10,11 +9,6 @@ def inputs(draw, batch=2, seq=5, n_heads=3, d_head=4):
     return {**tensors, "n_heads": n_heads}
 
 
-def reference(q, k, v, n_heads):
-    heads = zip(*(tensor.chunk(n_heads, dim=-1) for tensor in (q, k, v)), strict=True)
-    return torch.cat([F.scaled_dot_product_attention(*head) for head in heads], dim=-1)
-
-
 CHECKS = Checks(
-    inputs, reference, cases=[{"coarse": True}], rules=[NoBuiltinAttention(), LayoutByEinops()]
+    inputs, attend, cases=[{"coarse": True}], rules=[NoBuiltinAttention(), LayoutByEinops()]
 )

@@ -10,6 +10,8 @@ result is the sum, over heads, of each head's output @ w_o[h].
     w_o            n_heads d_head d_model
     result         batch seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: every matrix product is an einsum (torch's or einops'), the projections
 too. No built-in attention functions.
 

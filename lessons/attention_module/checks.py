@@ -1,4 +1,4 @@
-import torch.nn.functional as F
+from shapes.lessons.heads import attend
 
 from shapes.practice.grader.checks import Checks, Linear
 from shapes.practice.grader.rules import Forbid
@@ -29,10 +29,8 @@ def linear(x, weights, name):
 
 
 def reference(d_model, n_heads, x, weights, suffix=""):
-    projected = (linear(x, weights, name + suffix) for name in "qkv")
-    q, k, v = (each.unflatten(-1, (n_heads, -1)).transpose(1, 2) for each in projected)
-    heads = F.scaled_dot_product_attention(q, k, v, is_causal=True)
-    return linear(heads.transpose(1, 2).flatten(2), weights, f"o{suffix}")
+    q, k, v = (linear(x, weights, name + suffix) for name in "qkv")
+    return linear(attend(q, k, v, n_heads, is_causal=True), weights, f"o{suffix}")
 
 
 CHECKS = Checks(
@@ -41,7 +39,7 @@ CHECKS = Checks(
     layers=lambda d_model, n_heads: layers(d_model, n_heads),
     cases=[
         {"coarse": True},
-        {"batch": 1, "seq": 31},
+        {"batch": 1, "seq": 64},
         {"spread": 2.0},  # scores large enough to get past a timid mask value or a clamp
     ],
     rules=[NO_BUILT_IN],

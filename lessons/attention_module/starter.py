@@ -12,6 +12,8 @@ Names, order and layout are yours: fused or separate projections, nn.Linear or
 nn.Parameter, biases or none. The grader calls eval(), works out which of your
 parameters does what, and puts its own numbers in them.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no nn.MultiheadAttention. F.scaled_dot_product_attention passes, but an
 interviewer will ask you to write it out.
 

@@ -7,6 +7,8 @@ sqrt(d_head). Join the heads again, and return a plain tensor.
     q, k, v  batch seq n_heads*d_head
     result   batch seq n_heads*d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: split, join and move axes only with functorch.dim, so no view, reshape,
 flatten, chunk, permute, transpose or .mT. No built-in attention functions.
 

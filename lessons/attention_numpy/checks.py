@@ -11,6 +11,7 @@ CHECKS = Checks(
         {"d_model": 12},  # n_heads*d_head, as in most models
         {"batch": 1, "seq": 35, "n_heads": 2},
         {"spread": 2.0},  # scores large enough to get past a timid mask value or a clip
-        {"spread": 25.0},  # exp overflows, and one maximum does not suit all rows
+        # exp overflows, one maximum does not suit all rows, and a whole row lies below -1000
+        {"spread": 35.0},
     ],
 )

@@ -12,6 +12,8 @@ divided by sqrt(d_head). Join the heads again and apply w_o.
 n_heads*d_head need not equal d_model. A score may be exactly 0, or in the
 thousands on either side of it.
 
+Floats are float64, and arrays need not be contiguous.
+
 Rule: NumPy alone.
 
 With zero queries all scores are equal, so each token averages its past:

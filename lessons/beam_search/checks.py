@@ -2,9 +2,7 @@ import torch
 from shapes.lessons.toy_model import ToyModel
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 class NextTokenModel(ToyModel):
@@ -44,6 +42,7 @@ def reference(model, prompt, n_beams, n_steps):
 CHECKS = Checks(
     inputs,
     reference,
+    parts="sequences scores",
     cases=[{"vocab": 12, "n_steps": 2}],
     rules=[NoLoopOver("batch", "n_beams")],
     gradients=False,

@@ -13,6 +13,8 @@ n_beams <= vocab. Return (sequences, scores), best first.
     sequences  batch n_beams seq+n_steps
     scores     batch n_beams
 
+Inputs need not be contiguous.
+
 Rule: no loop over the prompts or the beams.
 
 Token 0 is the likelier start, but token 1 leads to more:

@@ -14,10 +14,6 @@ class Observed(NamedTuple):
     result_after_reset: Tensor
 
 
-def layers(d_model, n_heads):
-    return uncached.layers(d_model, n_heads)
-
-
 def inputs(draw, batch=2, seq=5, chunk=6, n_heads=3, d_head=4):
     draw.require(d_head >= 2)
     d_model = n_heads * d_head
@@ -49,9 +45,10 @@ def reference(d_model, n_heads, x, second_x, third_x, x_after_reset, weights):
 CHECKS = Checks(
     inputs,
     reference,
-    cases=[{"coarse": True}],
-    layers=layers,
+    cases=[{"coarse": True, "batch": 1, "seq": 57}],  # 64 tokens in all
+    layers=uncached.CHECKS.layers,
     rules=[uncached.NO_BUILT_IN],
     gradients=False,  # a cache may be written in place, or detached
     observe=observe,
+    survey=lambda module, x, *later: module(x),
 )

@@ -13,6 +13,8 @@ new module starts empty.
 
 Names, order and layout are yours, as in attention_module.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no nn.MultiheadAttention. F.scaled_dot_product_attention is fine.
 
 >>> attention, x = CachedAttention(8, 2).eval(), torch.randn(3, 5, 8)

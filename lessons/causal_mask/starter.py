@@ -8,6 +8,8 @@ Leave them as they are.
     scores  batch n_heads seq seq
     result  batch n_heads seq seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> scores = torch.tensor([[[[0., 500.],
 ...                          [3., 3.]]]])
 >>> causal_mask(scores).tolist()

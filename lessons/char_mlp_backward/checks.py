@@ -1,17 +1,16 @@
 import torch
-import torch.nn.functional as F
+from shapes.lessons.mlp_logits import checks as mlp
+from shapes.lessons.repeated_tokens import repeated_tokens
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoAutograd,
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoAutograd, NoLoopOver
 
 
 def inputs(draw, batch=4, context=3, d_embed=2, d_hidden=7, vocab=5):
     return {
         "grad_logits": draw.normal(batch, vocab),
-        "tokens": draw.integers(batch, context, high=vocab),
+        "tokens": repeated_tokens(draw, batch, context, high=vocab),
         "embedding": draw.normal(vocab, d_embed),
         "w1": draw.weight(context * d_embed, d_hidden),
         "b1": draw.normal(d_hidden, std=0.5),
@@ -20,10 +19,14 @@ def inputs(draw, batch=4, context=3, d_embed=2, d_hidden=7, vocab=5):
 
 
 def reference(grad_logits, tokens, embedding, w1, b1, w2):
-    weights = [each.detach().requires_grad_() for each in (embedding, w1, b1, w2, w2[0] * 0)]
-    embedding, w1, b1, w2, b2 = weights
-    x = torch.cat(F.embedding(tokens, embedding).unbind(1), dim=1)
-    return torch.autograd.grad((x @ w1 + b1).tanh() @ w2 + b2, weights, grad_logits)
+    weights = embedding, w1, b1, w2, torch.zeros_like(w2[0])
+    return vjp(lambda *each: mlp.reference(tokens, *each), weights, grad_logits)[1]
 
 
-CHECKS = Checks(inputs, reference, rules=[NoAutograd(), NoLoopOver("batch")], gradients=False)
+CHECKS = Checks(
+    inputs,
+    reference,
+    parts="grad_embedding grad_w1 grad_b1 grad_w2 grad_b2",
+    rules=[NoAutograd(), NoLoopOver("batch")],
+    gradients=False,
+)

@@ -16,6 +16,8 @@ the gradients of (embedding, w1, b1, w2, b2), each in its own shape.
     b1           d_hidden
     w2           d_hidden vocab
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd, and no loop over batch.
 
 hidden is 0 here, where tanh has the slope 1. Token 0 occurs twice:

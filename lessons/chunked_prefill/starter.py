@@ -9,6 +9,8 @@ attention is allowed.
     k, v    batch n_heads kv_seq d_head     kv_seq = past + q_seq
     result  batch n_heads q_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over the queries.
 
 Zero queries average what they see. With one cached token, the chunk's two

@@ -15,4 +15,4 @@ def reference(word, context):
     return torch.tensor(windows), torch.tensor(targets)
 
 
-CHECKS = Checks(inputs, reference)
+CHECKS = Checks(inputs, reference, parts="windows targets")

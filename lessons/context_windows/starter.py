@@ -9,6 +9,8 @@ past the start of the word. Return (windows, targets), both int64.
     windows  seq+1 context
     targets  seq+1
 
+Inputs need not be contiguous.
+
 >>> windows, targets = context_windows(torch.tensor([5, 6, 7]), context=2)
 >>> windows.tolist()
 [[0, 0], [0, 5], [5, 6], [6, 7]]

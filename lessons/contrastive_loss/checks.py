@@ -2,9 +2,7 @@ import torch
 import torch.nn.functional as F
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, batch=3, d_model=5, temperature=0.5, alike=False):

@@ -11,6 +11,8 @@ F.cross_entropy is allowed.
 
     images, texts  batch d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch.
 
 A pair has the logit 1, and any other image and text have 0:

@@ -8,6 +8,8 @@ expects it, with its two members in the same order. d_head is even.
     w       d_model n_heads*d_head
     result  d_model n_heads*d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> w = torch.arange(12.).view(1, 12)
 >>> convert_rope_layout(w, n_heads=2).int().tolist()
 [[0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11]]

@@ -12,6 +12,8 @@ scores divided by sqrt(d_head) and no mask. Join the heads and apply w_o.
 
 n_heads*d_head need not equal d_model.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: any spelling but the built-in attention functions.
 
 A zero query gives equal scores, so it averages the two tokens of memory:

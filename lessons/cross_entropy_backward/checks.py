@@ -1,11 +1,8 @@
-import torch
 import torch.nn.functional as F
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoAutograd,
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoAutograd, NoLoopOver
 
 
 def inputs(draw, batch=2, seq=4, vocab=5, spread=1.0, ignored=0.4):
@@ -19,8 +16,7 @@ def inputs(draw, batch=2, seq=4, vocab=5, spread=1.0, ignored=0.4):
 
 
 def reference(logits, targets):
-    logits = logits.detach().requires_grad_()
-    return torch.autograd.grad(F.cross_entropy(logits.transpose(1, 2), targets), logits)[0]
+    return vjp(lambda each: F.cross_entropy(each.transpose(1, 2), targets), logits)[1]
 
 
 CHECKS = Checks(

@@ -10,10 +10,12 @@ arguments as they are.
     targets  batch seq
     result   batch seq vocab
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd, and no loop over batch or seq.
 
 >>> targets = torch.tensor([[0, -100]])
->>> cross_entropy_backward(torch.zeros(1, 2, 2), targets) + 0
+>>> cross_entropy_backward(torch.zeros(1, 2, 2), targets) + 0  # no -0.0
 tensor([[[-0.5000,  0.5000],
          [ 0.0000,  0.0000]]])
 """

@@ -18,6 +18,8 @@ may be hundreds apart.
     tokens, is_response  batch 2 seq
     ref_log_probs        batch 2
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch or seq.
 
 The chosen token has probability 3/4, and the rejected 1/4:

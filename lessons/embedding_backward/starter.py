@@ -8,6 +8,8 @@ respect to the embedding. A token may occur many times, or never.
     tokens    batch seq
     result    vocab d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd, and no loop over batch, seq or vocab.
 
 >>> grad_out = torch.tensor([[[1.], [10.], [100.]]])

@@ -8,6 +8,8 @@ rows[b]. Leave the arguments as they are.
     rows       batch d_model
     result     batch seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: the result has memory of its own, so that the caller may write to it.
 
 >>> template = torch.tensor([[1.], [2.]])

@@ -6,6 +6,8 @@ then those of the second, and so on.
     embedded  batch context d_embed
     result    batch context*d_embed
 
+Floats may be float64.
+
 Rule: if embedded is contiguous, the result is a view of it. If it is not, you
 may copy, but the values must still be right.
 

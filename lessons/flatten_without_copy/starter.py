@@ -6,6 +6,8 @@ Try to decide from x.stride() and x.shape, before you ask PyTorch.
     x       batch seq d_model
     result  batch*seq d_model, or None
 
+Floats may be float64.
+
 Rule: a result that is a tensor shares the memory of x.
 
 >>> x = torch.zeros(2, 3, 4)                 # strides (12, 4, 1)

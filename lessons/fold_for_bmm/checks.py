@@ -1,10 +1,7 @@
 import torch
+from shapes.lessons.split_heads.checks import inputs
 
 from shapes.practice.grader.checks import Checks
-
-
-def inputs(draw, batch=2, seq=5, n_heads=3, d_head=4):
-    return {"x": draw.normal(batch, seq, n_heads * d_head), "n_heads": n_heads}
 
 
 def reference(x, n_heads):

@@ -6,6 +6,8 @@ the outer factor: first come all heads of entry 0, then all heads of entry 1.
     x       batch seq n_heads*d_head
     result  batch*n_heads seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> x = torch.tensor([[[0., 1.]],      # entry 0: one token, two heads
 ...                   [[10., 11.]]])   # entry 1
 >>> fold_for_bmm(x, n_heads=2).tolist()

@@ -10,6 +10,8 @@ no NaN may come out, forwards or backwards.
     mask    batch q_seq kv_seq
     result  batch q_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: any spelling but the built-in attention functions.
 
 >>> q = k = torch.zeros(1, 2, 1)

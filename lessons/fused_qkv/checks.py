@@ -19,5 +19,6 @@ def reference(x, w_qkv, n_heads):
 CHECKS = Checks(
     inputs,
     reference,
+    parts="q k v",
     cases=[{"n_heads": 3}],  # n_heads and the 3 can then be swapped without an error
 )

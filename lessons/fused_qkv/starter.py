@@ -12,6 +12,8 @@ where each piece is d_head wide. Return (q, k, v), split into heads.
     w_qkv    d_model n_heads*3*d_head
     q, k, v  batch n_heads seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> x, w_qkv = torch.ones(1, 1, 1), torch.tensor([[0., 1., 2., 3., 4., 5.]])
 >>> [t.flatten().tolist() for t in fused_qkv(x, w_qkv, n_heads=2)]
 [[0.0, 3.0], [1.0, 4.0], [2.0, 5.0]]

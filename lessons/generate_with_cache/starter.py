@@ -14,6 +14,8 @@ max_new_tokens >= 1 steps. Return the prompt and the new tokens.
     prompt  batch seq
     result  batch seq+n_steps
 
+Inputs need not be contiguous.
+
 Rule: the model reads no token twice.
 
 >>> def count_up(tokens, cache):

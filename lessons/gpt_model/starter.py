@@ -12,6 +12,8 @@ Names, order and layout are yours, and so is every other bias. Write helper
 classes above GPT, or import your own with
 `from transformer_block import Block`.
 
+Inputs need not be contiguous.
+
 Rule: no nn.MultiheadAttention or nn.TransformerEncoderLayer.
 
 One more token in the vocabulary costs one row of one table:

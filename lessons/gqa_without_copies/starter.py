@@ -8,6 +8,8 @@ key (there is no mask), and scores are divided by sqrt(d_head).
     k, v    batch n_kv_heads kv_seq d_head
     result  batch n_heads q_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no operation may allocate as many bytes as k holds, not even inside a
 matmul. This is measured on contiguous inputs whose scores are smaller than k.
 Rule: no built-in attention functions.

@@ -1,4 +1,4 @@
-import torch.nn.functional as F
+from shapes.lessons.heads import attend, projections
 
 from shapes.practice.grader.checks import Checks
 from shapes.practice.grader.rules import NoBuiltinAttention
@@ -8,20 +8,14 @@ def inputs(draw, batch=5, seq=7, n_kv_heads=2, group=3, d_head=4, d_model=9, spr
     n_heads = n_kv_heads * group
     return {
         "x": draw.normal(batch, seq, d_model, std=spread),
-        "w_q": draw.weight(d_model, n_heads * d_head),
-        "w_k": draw.weight(d_model, n_kv_heads * d_head),
-        "w_v": draw.weight(d_model, n_kv_heads * d_head),
-        "w_o": draw.weight(n_heads * d_head, d_model),
+        **projections(draw, d_model, n_heads * d_head, n_kv_heads * d_head),
         "n_heads": n_heads,
         "n_kv_heads": n_kv_heads,
     }
 
 
 def reference(x, w_q, w_k, w_v, w_o, n_heads, n_kv_heads):
-    q = (x @ w_q).unflatten(-1, (n_heads, -1)).transpose(1, 2)
-    k, v = ((x @ w).unflatten(-1, (n_kv_heads, -1)).transpose(1, 2) for w in (w_k, w_v))
-    heads = F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
-    return heads.transpose(1, 2).flatten(2) @ w_o
+    return attend(x @ w_q, x @ w_k, x @ w_v, n_heads, is_causal=True) @ w_o
 
 
 CHECKS = Checks(

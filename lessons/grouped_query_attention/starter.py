@@ -13,6 +13,8 @@ by sqrt(d_head).
 
 n_heads*d_head need not equal d_model.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: any spelling but the built-in attention functions.
 
 A lone token attends to itself, so each query head returns its value head:

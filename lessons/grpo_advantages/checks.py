@@ -1,9 +1,7 @@
 import statistics
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, n_prompts=3, n_samples=4, spread=1.0, tied=False):

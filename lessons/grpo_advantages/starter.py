@@ -12,6 +12,8 @@ rewards may be equal. The result is in the order of the rewards.
     rewards  n_prompts*n_samples
     result   n_prompts*n_samples
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over the prompts.
 
 >>> rewards = torch.tensor([0., 1., 2., 5., 5., 5.])

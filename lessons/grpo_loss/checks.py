@@ -1,9 +1,7 @@
 import torch
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, batch=4, seq=5, clip=0.2, beta=0.3, drift=0.4):

@@ -16,6 +16,8 @@ with no axes.
     log_probs, old_log_probs, ref_log_probs, mask  batch seq
     advantages                                     batch
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch or seq.
 
 The ratios 2 and 1 become 1.5 and 1:

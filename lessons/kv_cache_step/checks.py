@@ -25,4 +25,9 @@ def reference(q, k, v, k_cache, v_cache):
     return F.scaled_dot_product_attention(q, keys, values), keys, values
 
 
-CHECKS = Checks(inputs, reference, cases=[{"coarse": True}, {"past": 0}, {"past": 17, "d_head": 8}])
+CHECKS = Checks(
+    inputs,
+    reference,
+    parts="out k_cache v_cache",
+    cases=[{"coarse": True}, {"past": 0}, {"past": 17, "d_head": 8}],
+)

@@ -16,7 +16,7 @@ def kv_cache_step(
     Float[Tensor, "batch n_heads past+1 d_head"],
 ]:
     past, d_head = k_cache.shape[2:]
-    position = torch.arange(past, past + 1, device=q.device)  # 1
+    position = torch.arange(past, past + 1, device=q.device)  # (1,)
     q = rope(q, position)  # batch n_heads 1 d_head
     k = rope(k, position)  # batch n_heads 1 d_head
     keys = torch.cat([k_cache, k], dim=2)  # batch n_heads past+1 d_head

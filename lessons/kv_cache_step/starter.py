@@ -12,6 +12,8 @@ Built-in attention is allowed.
     q, k, v, out      batch n_heads 1 d_head
     k_cache, v_cache  batch n_heads past d_head; past+1 in the result
 
+Floats may be float64, and inputs need not be contiguous.
+
 A zero query averages the values. The new key is turned to position 1:
 
 >>> def token(a, b): return torch.tensor([[[[a, b]]]])

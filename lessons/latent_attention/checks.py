@@ -2,10 +2,7 @@ import torch
 import torch.nn.functional as F
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    AllocatesLessThan,
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import AllocatesLessThan, NoLoopOver
 
 
 def inputs(draw, batch=2, n_heads=3, kv_seq=7, d_head=5, d_rope=4, d_latent=6):

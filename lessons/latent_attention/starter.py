@@ -17,6 +17,8 @@ applied.
     k_rope      batch kv_seq d_rope
     w_uk, w_uv  d_latent n_heads d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: never build the keys or the values, and no loop over the heads.
 
 A zero query averages the latents, to 2. Each head then has its value:

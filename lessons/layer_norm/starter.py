@@ -14,6 +14,8 @@ The variance divides by d_model. It may be 0, or tiny beside the mean.
 The names are yours. The grader works out which of your parameters does
 what, and puts its own numbers in them.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no built-in layer_norm or nn.LayerNorm.
 
 >>> LayerNorm(2, eps=0.)(torch.tensor([[[1., 5.], [7., 3.]]])).tolist()

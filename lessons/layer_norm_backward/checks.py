@@ -1,10 +1,9 @@
 import torch
 import torch.nn.functional as F
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoAutograd,
-)
+from shapes.practice.grader.rules import NoAutograd
 
 
 def inputs(draw, batch=2, seq=3, d_model=5, eps=0.05, constant=False):
@@ -20,15 +19,16 @@ def inputs(draw, batch=2, seq=3, d_model=5, eps=0.05, constant=False):
 
 
 def reference(grad_out, x, gain, eps):
-    x, gain, bias = (each.detach().requires_grad_() for each in (x, gain, torch.zeros_like(gain)))
-    return torch.autograd.grad(
-        F.layer_norm(x, gain.shape, gain, bias, eps), (x, gain, bias), grad_out
-    )
+    def forward(x, gain, bias):
+        return F.layer_norm(x, gain.shape, gain, bias, eps)
+
+    return vjp(forward, (x, gain, torch.zeros_like(gain)), grad_out)[1]
 
 
 CHECKS = Checks(
     inputs,
     reference,
+    parts="grad_x grad_gain grad_bias",
     cases=[{"coarse": True}, {"constant": True}, {"eps": 1e-5}],
     rules=[NoAutograd()],
     gradients=False,

@@ -12,6 +12,8 @@ grad_out is the gradient of a loss with respect to out. Return
     grad_out, x, grad_x         batch seq d_model
     gain, grad_gain, grad_bias  d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd.
 
 Here normed is (-1, 1). With two features it cannot be anything else

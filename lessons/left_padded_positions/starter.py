@@ -8,6 +8,8 @@ padding position 0. The result is int64.
     mask    batch seq
     result  batch seq
 
+Inputs need not be contiguous.
+
 Rule: no loop over batch or seq.
 
 >>> mask = torch.tensor([[False, False, True, True],

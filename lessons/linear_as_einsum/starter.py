@@ -8,6 +8,8 @@ the other kata, this one has its output axis first.
     bias    d_out
     result  batch seq d_out
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: einsum is the only matrix product.
 
 >>> x = torch.tensor([[[1., 10.]]])

@@ -1,7 +1,8 @@
 """Write a frozen linear layer with a low-rank update that learns (LoRA).
 
 LoRALinear(d_in, d_out, rank, alpha) owns a frozen layer from d_in to
-d_out, with or without a bias, and two factors that learn and have none:
+d_out, with or without a bias. Its weights are parameters that get no
+gradient. It also owns two factors, which learn and have no bias:
 
     result = frozen(x) + (x @ w_a) @ w_b * alpha / rank
 
@@ -14,6 +15,8 @@ returns the one weight with which an nn.Linear would compute the same.
 
 Names and layout are yours: nn.Linear or nn.Parameter. The grader works
 out which of your parameters does what, and puts its own numbers there.
+
+Floats may be float64, and inputs need not be contiguous.
 
 Rule: as in the paper, w_a starts random and w_b at zero.
 

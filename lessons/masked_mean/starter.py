@@ -8,6 +8,8 @@ a tensor with no axes, and leave the arguments as they are.
     losses  batch seq
     mask    batch seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> losses = torch.tensor([[1., 2.], [6., 99.]])
 >>> masked_mean(losses, torch.tensor([[True, True], [True, False]])).item()
 3.0

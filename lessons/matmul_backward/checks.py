@@ -1,4 +1,5 @@
 import torch
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
 from shapes.practice.grader.rules import NoAutograd
@@ -12,13 +13,13 @@ def inputs(draw, batch=2, n_heads=3, rows=4, inner=5, cols=6, a_axes="batch 1", 
 
 
 def reference(a, b, grad_out):
-    a, b = a.detach().requires_grad_(), b.detach().requires_grad_()
-    return torch.autograd.grad(a @ b, (a, b), grad_out)
+    return vjp(torch.matmul, (a, b), grad_out)[1]
 
 
 CHECKS = Checks(
     inputs,
     reference,
+    parts="grad_a grad_b",
     cases=[
         {"a_axes": "", "b_axes": ""},
         {"a_axes": "batch n_heads", "b_axes": "batch n_heads"},

@@ -11,6 +11,8 @@ usual: either operand may lack leading ones, or have size 1 in any of them.
     b, grad_b  ... inner cols
     grad_out   ... rows cols
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd.
 
 b serves both batch entries of a, so its gradient has a part from each:

@@ -6,6 +6,8 @@ that head 0 made for it, then those of head 1, and so on.
     x       batch n_heads seq d_head
     result  batch seq n_heads*d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> x = torch.tensor([[[[0., 1.], [4., 5.]],     # head 0, two tokens
 ...                    [[2., 3.], [6., 7.]]]])   # head 1
 >>> merge_heads(x).tolist()

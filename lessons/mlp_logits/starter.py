@@ -16,6 +16,8 @@ Return the logits, with no softmax.
     b2         vocab
     result     batch vocab
 
+Floats may be float64, and inputs need not be contiguous.
+
 Here x is [2, 1] and hidden is tanh(2 - 1 - 1) = 0, which leaves b2:
 
 >>> tokens, embedding = torch.tensor([[1, 0]]), torch.tensor([[1.], [2.]])

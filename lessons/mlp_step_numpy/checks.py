@@ -1,5 +1,6 @@
-import torch
 import torch.nn.functional as F
+from shapes.lessons.mlp_logits import checks as mlp
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
 
@@ -18,13 +19,15 @@ def inputs(draw, batch=4, context=3, d_embed=2, d_hidden=7, vocab=5, lr=0.7, spr
 
 
 def reference(tokens, targets, embedding, w1, b1, w2, b2, lr):
-    weights = [each.detach().clone().requires_grad_() for each in (embedding, w1, b1, w2, b2)]
-    embedding, w1, b1, w2, b2 = weights
-    loss = F.cross_entropy(
-        (F.embedding(tokens, embedding).flatten(1) @ w1 + b1).tanh() @ w2 + b2, targets
-    )
-    grads = torch.autograd.grad(loss, weights)
-    return loss.detach(), *(w.detach() - lr * grad for w, grad in zip(weights, grads, strict=True))
+    weights = embedding, w1, b1, w2, b2
+    loss, grads = vjp(lambda *each: F.cross_entropy(mlp.reference(tokens, *each), targets), weights)
+    return loss, *(weight - lr * grad for weight, grad in zip(weights, grads, strict=True))
 
 
-CHECKS = Checks(inputs, reference, numpy=True, cases=[{"coarse": True}, {"spread": 2000.0}])
+CHECKS = Checks(
+    inputs,
+    reference,
+    parts="loss embedding w1 b1 w2 b2",
+    numpy=True,
+    cases=[{"coarse": True}, {"spread": 2000.0}],
+)

@@ -15,6 +15,8 @@ thousands, and far apart.
     w1, b1     context*d_embed d_hidden, and d_hidden
     w2, b2     d_hidden vocab, and vocab
 
+Floats are float64, and arrays need not be contiguous.
+
 Rule: NumPy only, no torch.
 
 With zero weights both tokens have probability 1/2, and only b2 moves:

@@ -11,6 +11,8 @@ divided by sqrt(d_head). Join the heads again and apply w_o.
 
 n_heads*d_head need not equal d_model.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: any spelling but the built-in attention functions.
 
 With zero queries all scores are equal, so each token averages its past:

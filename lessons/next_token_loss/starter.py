@@ -8,6 +8,8 @@ with no axes. F.cross_entropy is allowed.
     logits  batch seq vocab
     tokens  batch seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 Only the first row counts here, and it gives token 1 a probability of 1/2:
 
 >>> logits = torch.tensor([[[0., 0.], [9., 0.]]])

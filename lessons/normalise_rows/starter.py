@@ -5,6 +5,8 @@ Every count is positive. Leave counts as it is.
     counts  rows columns
     result  rows columns
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> counts = torch.tensor([[1., 3.],
 ...                        [4., 4.]])
 >>> normalise_rows(counts).tolist()

@@ -19,5 +19,9 @@ def reference(tokens, embedding):
 
 
 CHECKS = Checks(
-    inputs, reference, cases=[{"last_token_occurs": False}], rules=[OnlyMultiplies("embedding")]
+    inputs,
+    reference,
+    parts="one_hot embedded",
+    cases=[{"last_token_occurs": False}],
+    rules=[OnlyMultiplies("embedding")],
 )

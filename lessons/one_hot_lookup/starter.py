@@ -9,6 +9,8 @@ the dtype of the embedding. Multiply those rows by the embedding, and return
     one_hot    batch context vocab
     embedded   batch context d_embed
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: read the embedding's values only with a matrix product, such as @ or
 einsum. F.one_hot is allowed.
 

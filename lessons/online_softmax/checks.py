@@ -30,6 +30,7 @@ def reference(scores, v, row_max, row_sum, weighted):
 CHECKS = Checks(
     inputs,
     reference,
+    parts="row_max row_sum weighted",
     cases=[
         {"coarse": True},
         {"past": 0},

@@ -15,6 +15,8 @@ of either sign.
     scores  batch q_seq block
     v       batch block d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 The maximum rises by log(2), so the old key now counts half:
 
 >>> zero, one = torch.zeros(1, 1), torch.ones(1, 1)

@@ -10,6 +10,8 @@ same document, and j <= i.
     tokens  batch seq
     result  batch seq seq     boolean; queries, then keys
 
+Inputs need not be contiguous.
+
 Rule: no loop over batch or seq.
 
 >>> packed_document_mask(torch.tensor([[7, 0, 8, 9]]), eos=0).int()

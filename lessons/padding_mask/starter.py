@@ -11,6 +11,8 @@ hundreds, of either sign. Leave the arguments as they are.
     mask    batch seq
     result  batch n_heads seq seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> scores = torch.zeros(2, 1, 2, 2)
 >>> mask = torch.tensor([[True, True], [True, False]])
 >>> padding_mask(scores, mask).tolist()

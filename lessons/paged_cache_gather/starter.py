@@ -13,6 +13,8 @@ is the largest of the lengths. Leave the arguments as they are.
     lengths  batch
     result   batch n_kv_heads kv_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over the sequences or their blocks.
 
 >>> pool = torch.tensor([[0., 1.], [10., 11.], [20., 21.]])

@@ -12,6 +12,8 @@ nn.Linear or nn.Conv2d, a bias or none, and the order of the numbers
 within a patch are yours. The grader works out how your parameters are
 laid out, and puts its own numbers in them.
 
+Floats may be float64, and inputs need not be contiguous.
+
 A pixel at the top right changes token 2 of 6, and no other:
 
 >>> embed, images = PatchEmbedding(3, 2, 8), torch.zeros(2, 3, 4, 6)

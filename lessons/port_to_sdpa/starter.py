@@ -14,6 +14,8 @@ Every query has at least one key that is not blocked.
     blocked  batch q_seq kv_seq
     result   batch q_seq n_heads d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: SDPA does both matrix products.
 
 >>> q, k = torch.zeros(1, 1, 1, 1), torch.zeros(1, 2, 1, 1)

@@ -27,6 +27,7 @@ def reference(scores, cache):
 CHECKS = Checks(
     inputs,
     reference,
+    parts="tokens cache",
     cases=[{"n_beams": 6, "vocab": 3}],
     rules=[NoLoopOver("batch", "n_beams")],
     gradients=False,

@@ -12,6 +12,8 @@ beam, with the beams of one prompt next to each other.
     cache   batch*n_beams n_kv_heads past d_head, and the same in the result
     tokens  batch n_beams
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over prompts or beams.
 
 Both winners continue beam 1, so beam 0's row is dropped:

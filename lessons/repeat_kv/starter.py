@@ -7,6 +7,8 @@ In grouped-query attention, `group` consecutive query heads share one key head
     k       batch n_kv_heads kv_seq d_head
     result  batch n_kv_heads*group kv_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> k = torch.tensor([10., 20.]).view(1, 2, 1, 1)
 >>> repeat_kv(k, group=3).flatten().tolist()
 [10.0, 10.0, 10.0, 20.0, 20.0, 20.0]

@@ -10,6 +10,8 @@ float16 entries in the hundreds or thousands, which real models have.
     weight  d_model
     result  batch seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: do not call the built-in rms_norm or nn.RMSNorm.
 
 >>> x = torch.tensor([[[100., 700.]]], dtype=torch.float16)

@@ -10,6 +10,8 @@ several, each to a different expert, or none, which gives zeros.
     token, expert, gate  n_routes
     result               seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over tokens or routes. A loop over the experts is fine.
 
 Token 0 goes to both experts, and token 1 to neither:

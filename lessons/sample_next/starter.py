@@ -9,6 +9,8 @@ Leave the arguments as they are.
     window  batch context
     result  batch context
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch. You may draw in any way: the grader passes thousands
 of rows, and compares how often each token comes up.
 

@@ -7,6 +7,8 @@ query's result is the weighted sum of the values.
     q, k, v  batch seq d_head
     result   batch seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: any spelling but the built-in attention functions.
 
 The first query likes both keys equally; the second picks the second key:

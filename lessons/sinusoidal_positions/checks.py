@@ -3,9 +3,7 @@ import math
 import torch
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, seq=3, d_model=8):

@@ -11,6 +11,8 @@ The positions need not be 0, 1, 2, ... The result is float32.
     positions  seq
     result     seq d_model
 
+Inputs need not be contiguous.
+
 Rule: no loop over seq or d_model.
 
 At position 1 the two angles are 1 and 0.01:

@@ -11,6 +11,8 @@ oldest first: those of the last kv_seq = min(past + seq, window) tokens.
     k       batch n_kv_heads seq d_head
     result  batch n_kv_heads kv_seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over tokens or slots.
 
 Here each key is its own position. Token 4 takes the slot of token 1:

@@ -1,12 +1,8 @@
 import torch
+from torch.autograd.functional import vjp
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    AllocatesLessThan,
-    Forbid,
-    NoAutograd,
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import AllocatesLessThan, Forbid, NoAutograd, NoLoopOver
 
 
 def inputs(draw, batch=2, q_seq=3, kv_seq=5, masked=False):
@@ -20,8 +16,7 @@ def inputs(draw, batch=2, q_seq=3, kv_seq=5, masked=False):
 
 
 def reference(grad_out, probs):
-    scores = probs.log().requires_grad_()
-    return torch.autograd.grad(scores.softmax(dim=-1), scores, grad_out)[0]
+    return vjp(lambda scores: scores.softmax(dim=-1), probs.log(), grad_out)[1]
 
 
 CHECKS = Checks(

@@ -7,6 +7,8 @@ Masked keys have a probability of exactly 0.
     grad_out, probs  batch q_seq kv_seq
     result           batch q_seq kv_seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no autograd, and no built-in backward function.
 Rule: no Jacobian, so no tensor with kv_seq twice, and no loop over
 batch, q_seq or kv_seq.

@@ -2,9 +2,7 @@ import torch
 import torch.nn.functional as F
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 
 def inputs(draw, batch=6, past=2, n_draft=3, vocab=5, gap=0.7, zeros=False):
@@ -41,6 +39,7 @@ def reference(tokens, draft_probs, target_probs, uniform):
 CHECKS = Checks(
     inputs,
     reference,
+    parts="n_accepted next_probs",
     cases=[{"gap": 0.0}, {"zeros": True}, {"batch": 24}],
     rules=[NoLoopOver("batch")],
     gradients=False,

@@ -19,6 +19,8 @@ the target's distribution after the last. p may equal q, or hold zeros.
     n_accepted    batch
     next_probs    batch vocab
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch.
 
 The draft is token 0, and 0.9 is not below 0.25 / 0.5:

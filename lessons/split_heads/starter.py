@@ -7,6 +7,8 @@ front of the tokens, so that a matmul treats each head as a batch entry.
     x       batch seq n_heads*d_head
     result  batch n_heads seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 >>> x = torch.tensor([[[0., 1., 2., 3.],
 ...                    [4., 5., 6., 7.]]])
 >>> split_heads(x, n_heads=2).tolist()

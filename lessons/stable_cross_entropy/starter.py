@@ -7,6 +7,8 @@ huge, and far apart, within a row and between rows.
     logits   batch vocab
     targets  batch
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no built-in cross_entropy, softmax, log_softmax or logsumexp.
 
 Equal logits give log(2) in the first row, and the second row adds 0:

@@ -9,6 +9,8 @@ by entry. Project the product back with w_down. There are no biases.
     w_down        d_ff d_model
     result        batch seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 A gate of 1 and an up value of 10 give silu(1) * 10:
 
 >>> x, one = torch.ones(1, 1, 1), torch.ones(1, 1)

@@ -8,6 +8,8 @@ right even where the probability itself is too small for a float.
     targets  batch seq
     result   batch seq
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch or seq, and no built-in cross_entropy or nll_loss.
 
 >>> logits = torch.tensor([[[0., -200.], [0., -200.]]])

@@ -1,4 +1,5 @@
 import torch.nn.functional as F
+from shapes.lessons.heads import projections
 
 from shapes.practice.grader.checks import Checks
 
@@ -11,10 +12,7 @@ def inputs(
     draw.require(n_kv_heads % n_devices == 0 or n_devices % n_kv_heads == 0)
     return {
         "x": draw.normal(batch, seq, d_model),
-        "w_q": draw.weight(d_model, n_heads * d_head),
-        "w_k": draw.weight(d_model, n_kv_heads * d_head),
-        "w_v": draw.weight(d_model, n_kv_heads * d_head),
-        "w_o": draw.weight(n_heads * d_head, d_model),
+        **projections(draw, d_model, n_heads * d_head, n_kv_heads * d_head),
         "n_heads": n_heads,
         "n_kv_heads": n_kv_heads,
         "device": int(place * n_devices),

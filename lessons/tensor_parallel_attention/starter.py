@@ -15,12 +15,17 @@ several devices need the same key head. Built-in attention is allowed.
     w_o       n_heads*d_head d_model
     result    batch seq d_model
 
+n_heads*d_head need not equal d_model.
+
+Floats may be float64, and inputs need not be contiguous.
+
 A lone token returns its values. Device 1 of 4 has query head 1, which
 reads value head 0:
 
 >>> x, eye = torch.tensor([[[5., 7., 0., 0.]]]), torch.eye(4)
 >>> weights = eye, eye[:, :2], eye[:, :2], eye
->>> tensor_parallel_attention(x, *weights, 4, 2, 1, 4).tolist()
+>>> sizes = dict(n_heads=4, n_kv_heads=2, device=1, n_devices=4)
+>>> tensor_parallel_attention(x, *weights, **sizes).tolist()
 [[[0.0, 5.0, 0.0, 0.0]]]
 """
 

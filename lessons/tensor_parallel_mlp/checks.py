@@ -23,4 +23,4 @@ def reference(x, w1, b1, w2, b2, n_devices):
     return torch.stack(partials), F.linear(hidden, w2.T, b2)
 
 
-CHECKS = Checks(inputs, reference)
+CHECKS = Checks(inputs, reference, parts="partials out")

@@ -14,6 +14,8 @@ partials[i] is what the hidden units of device i add to out.
     b2        d_model
     partials  n_devices batch seq d_model
 
+Floats may be float64, and inputs need not be contiguous.
+
 gelu leaves the hidden units 10 and 20 as they are:
 
 >>> x, w1 = torch.ones(1, 1, 1), torch.tensor([[10., 20.]])

@@ -8,6 +8,8 @@ hundreds, of either sign.
     q, k, v  batch seq d_head
     result   batch seq d_head
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no tensor with seq twice, not even a mask.
 Rule: no built-in softmax or attention functions.
 

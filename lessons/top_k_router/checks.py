@@ -19,4 +19,4 @@ def reference(x, w_router, k):
     return F.normalize(powers.take_along_dim(experts, dim=-1), p=1, dim=-1), experts
 
 
-CHECKS = Checks(inputs, reference, rules=[NoLoopOver("batch", "seq")])
+CHECKS = Checks(inputs, reference, parts="gates experts", rules=[NoLoopOver("batch", "seq")])

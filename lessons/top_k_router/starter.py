@@ -9,6 +9,8 @@ the experts as int64. The router learns through the gates.
     w_router        d_model n_experts
     gates, experts  batch seq k
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch or seq.
 
 >>> w_router = torch.tensor([[2., 1., 6.]]).log()

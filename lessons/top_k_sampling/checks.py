@@ -4,9 +4,7 @@ import torch
 from torch import Tensor
 
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.rules import (
-    NoLoopOver,
-)
+from shapes.practice.grader.rules import NoLoopOver
 
 DRAWS = 2000
 

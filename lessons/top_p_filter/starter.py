@@ -8,6 +8,8 @@ place, and all others have -inf. 0 < p <= 1, and no row has two equal logits.
     logits  batch vocab
     result  batch vocab
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no loop over batch or vocab.
 
 0.5 is not yet 0.7, and 0.5 + 0.3 is enough:

@@ -12,6 +12,8 @@ Names, order and layout are yours, and so is every bias. Each norm has a gain.
 Write helper classes above Block, or import your own with
 `from attention_module import Attention`. seq is at most 64.
 
+Floats may be float64, and inputs need not be contiguous.
+
 Rule: no nn.MultiheadAttention or nn.TransformerEncoderLayer.
 
 With every parameter at zero both halves add nothing, and x passes through:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shapes.cli.kata import notify
+from shapes.cli.streams import notify
 from shapes.common.errors import InputError, unknown_name
 
 if TYPE_CHECKING:

@@ -1,11 +1,11 @@
 """`shapes kata`: a workspace of exercises, and the commands that grade and guide."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shapes.cli.streams import notify
 from shapes.common.errors import InputError
 from shapes.common.files import typed_path
 
@@ -48,21 +48,18 @@ def init(
     ] = False,
 ) -> None:
     """Make a workspace, or add new kata to one. Edits are never touched."""
+    from shapes.practice.notebooks.writing import write_notebooks
     from shapes.practice.progress import DEFAULT_WORKSPACE, workspace_here
     from shapes.practice.workspace import Workspace
     from shapes.render.console import terminal
-    from shapes.render.kata import notebooks_view, setup_view
+    from shapes.render.kata import setup_view
 
     folder = typed_path(folder or workspace_here() or DEFAULT_WORKSPACE)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. A workspace needs a folder.")
     setup = Workspace(folder, notify).fill()
-    terminal().print(setup_view(setup), soft_wrap=True)
-    if notebooks:
-        from shapes.practice.notebooks.writing import FOLDER, write_notebooks
-
-        written = write_notebooks(setup.folder)
-        terminal().print(notebooks_view(setup.folder / FOLDER, len(written)), soft_wrap=True)
+    written = len(write_notebooks(setup.folder)) if notebooks else None
+    terminal().print(setup_view(setup, written), soft_wrap=True)
 
 
 @app.command("list")
@@ -101,9 +98,10 @@ def check(
     ] = None,
 ) -> None:
     """Grade your answers. Exits with 1 if any fails."""
+    from shapes.cli.verdicts import show_check
     from shapes.practice.examiner import Examiner, grading_runner
     from shapes.practice.interview.open_round import why_no_help
-    from shapes.render.attempt import attempt_view, review_view
+    from shapes.render.attempt import review_view
     from shapes.render.console import terminal
     from shapes.render.kata import pointer_view, progress_bar
 
@@ -117,8 +115,7 @@ def check(
     with grading_runner() as runner:
         examiner = Examiner(workspace, runner)
         for kata in chosen:
-            attempt = examiner.check(kata)
-            console.print(attempt_view(attempt))
+            attempt = show_check(examiner, kata, console, is_urgent=len(chosen) > 1)
             (passed if attempt.verdict.passed else failed).append(kata)
             if not attempt.verdict.passed:
                 console.print()
@@ -187,17 +184,13 @@ def reset(
     name: Annotated[str, typer.Argument(help="A kata, or its file.", autocompletion=_kata_names)],
 ) -> None:
     """Put the starter back, and keep a backup of your edits."""
-    from shapes.render.kata import short_path
+    from shapes.render.console import short_path
 
     kata, workspace = _named(name), _workspace()
     backup = workspace.reset(kata)
     print(f"{short_path(workspace.file(kata))} is the starter again.")
     if backup:
         print(f"Your version is kept as {short_path(backup)}")
-
-
-def notify(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def _workspace() -> "Workspace":

@@ -16,9 +16,8 @@ from shapes.practice.interview.reviewing import charts_of, with_evidence
 from shapes.practice.interview.session import Session
 from shapes.practice.runner.runner import Runner
 from shapes.render import interview as views
-from shapes.render.console import terminal
+from shapes.render.console import short_path, terminal
 from shapes.render.debrief import debrief_markdown, debrief_pictures, debrief_view
-from shapes.render.kata import short_path
 
 TICK_SECONDS = 0.25
 READING_SECONDS = 15  # then the judge gets ready for the part, which holds the screen for a moment

@@ -5,18 +5,18 @@ docs/manual/adding-a-kata.md describes the folder.
 
 import ast
 import functools
-import importlib.resources
 import re
 import textwrap
 import tomllib
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from shapes.common.edits import Edit, edited
 from shapes.common.errors import InputError, unknown_name
 
-LESSONS = Path(str(importlib.resources.files("shapes.lessons")))
+LESSONS = Path(import_module("shapes.lessons").__path__[0])
 FAULT_MARK = "# fault"
 
 

@@ -1,13 +1,14 @@
 """Grading a workspace's files in the runner, and keeping the score. Imports no torch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from shapes.practice.catalogue import Kata
-from shapes.practice.grader.verdict import Verdict
+from shapes.practice.grader.verdict import Announce, Verdict
 from shapes.practice.interview.open_round import why_no_help
 from shapes.practice.runner.runner import Runner
-from shapes.practice.workspace import Workspace, fingerprint, starter_fingerprint
+from shapes.practice.workspace import Workspace, fingerprint, starter_fingerprints
 from shapes.tracer.results import Recording
 
 JOBS = "shapes.practice.jobs"
@@ -51,21 +52,31 @@ class Examiner:
         self._workspace = workspace
         self._runner = runner
 
-    def prepare(self, kata: Kata) -> None:
-        """Do now what would slow the first check of `kata`."""
-        self._runner.prepare(f"{JOBS}:prepare", self._workspace.file(kata), kata.folder)
+    def prepare(self, kata: Kata) -> bool:
+        """Do now a little of what would slow the first check of `kata`. True if more is left."""
+        return self._runner.prepare(f"{JOBS}:prepare", self._workspace.file(kata), kata.folder)
 
-    def check(self, kata: Kata) -> Attempt:
+    def check(
+        self, kata: Kata, announce: Announce | None = None, *, is_urgent: bool = True
+    ) -> Attempt:
+        """Unless it is urgent, the search for the faulty line may take some seconds."""
         file = self._workspace.file(kata)
         version = fingerprint(file)
         if not file.exists():
             symptom = f"{file.name} is missing. `shapes kata init` writes its starter again."
             return Attempt(kata, file, Verdict(kata.name, "error", symptom), "")
+        is_in_a_round = bool(why_no_help(self._workspace.progress))
         outcome = self._runner.run(
-            f"{JOBS}:grade_file", file, kata.folder, kata.answer_name, True, stands=_blames_nothing
+            f"{JOBS}:grade_file",
+            file,
+            kata.folder,
+            kata.answer_name,
+            is_urgent or is_in_a_round,
+            stands=_blames_nothing,
+            report=None if is_in_a_round else announce,
         )
         verdict = outcome.value or Verdict(kata.name, "error", outcome.problem or "")
-        if version != starter_fingerprint(kata) and version == fingerprint(file):
+        if version not in starter_fingerprints(kata) and version == fingerprint(file):
             self._workspace.progress.record_attempt(
                 kata.name, version, passed=verdict.passed, trap=trap_met(verdict)
             )
@@ -80,10 +91,21 @@ class Examiner:
     def study(self, kata: Kata) -> Verdict | None:
         """A verdict with a long search for a fix, which counts as no attempt. None if unedited."""
         file = self._workspace.file(kata)
-        if not file.exists() or fingerprint(file) == starter_fingerprint(kata):
+        if not file.exists() or fingerprint(file) in starter_fingerprints(kata):
             return None
         result = self._runner.run(f"{JOBS}:grade_file", file, kata.folder, kata.answer_name)
         return result.value or Verdict(kata.name, "error", result.problem or "")
+
+    def look_closer(self, attempt: Attempt, is_interrupted: Callable[[], bool]) -> Verdict | None:
+        """As `study`, while nothing else happens. None unless a fix shows another line first."""
+        kata, first = attempt.kata, attempt.verdict
+        if first.fix or not first.citations or first.failure in ("rule", "uncallable"):
+            return None
+        closer: Verdict | None = self._runner.run_until(
+            is_interrupted, f"{JOBS}:grade_file", attempt.file, kata.folder, kata.answer_name
+        )
+        is_news = closer and closer.fix and closer.locations[:1] != first.locations[:1]
+        return closer if is_news and not why_no_help(self._workspace.progress) else None
 
     def review(self, kata: Kata) -> Review | None:
         """None for an answer that cannot be traced."""

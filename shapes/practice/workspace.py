@@ -1,7 +1,9 @@
 """The learner's folder: one `NAME.py` a kata, a conftest.py, and progress under `.shapes/`."""
 
+import functools
 import hashlib
 import os
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +12,13 @@ from typing import Literal
 from shapes.common.errors import InputError
 from shapes.common.files import unused_path, write_atomically
 from shapes.common.source import MAX_SOURCE_BYTES
-from shapes.practice.catalogue import Kata, all_kata
+from shapes.practice.catalogue import LESSONS, Kata, all_kata
 from shapes.practice.progress import STATE_FOLDER, KataRecord, ProgressStore, workspace_here
 from shapes.practice.stored import Notify
 
 Status = Literal["missing", "to do", "unchecked", "failing", "passed"]
+
+NOTEBOOKS = "notebooks"  # their folder
 
 # Workspaces keep this line for good, so the module and its hook must keep their names.
 PYTEST_HOOK = "from shapes.cli.pytest_plugin import pytest_collect_file"
@@ -100,7 +104,7 @@ class Workspace:
         now = fingerprint(self.file(kata))
         if not now:
             return "missing"
-        if now == starter_fingerprint(kata):
+        if now in starter_fingerprints(kata):
             return "to do"
         if now != record.fingerprint:
             return "unchecked"
@@ -125,8 +129,14 @@ def fingerprint(file: Path) -> str:
         return ""
 
 
-def starter_fingerprint(kata: Kata) -> str:
-    return _digest(kata.starter.encode())
+def starter_fingerprints(kata: Kata) -> set[str]:
+    """Of an untouched file, whichever release wrote it."""
+    return {_digest(kata.starter.encode()), *_earlier_starters().get(kata.name, ())}
+
+
+@functools.cache
+def _earlier_starters() -> dict[str, list[str]]:
+    return tomllib.loads((LESSONS / "earlier_starters.toml").read_text(encoding="utf-8"))
 
 
 def _digest(source: bytes) -> str:

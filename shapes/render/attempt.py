@@ -13,22 +13,23 @@ from shapes.practice.examiner import Attempt, Review
 from shapes.render.code import PythonCode
 from shapes.render.console import printable
 from shapes.render.trace import trace_view
-from shapes.render.verdict import verdict_view
+from shapes.render.verdict import explanation_view, verdict_view
 from shapes.tracer.results import Recording
 
 MAX_PRINTED_LINES = 20
 
 
-def attempt_view(attempt: Attempt) -> RenderableType:
+def attempt_view(attempt: Attempt, *, with_headline: bool = True) -> RenderableType:
     """The verdict comes first, since pytest's summary shows one line."""
-    return Group(verdict_view(attempt.verdict), *_printed(attempt.printed))
+    view = verdict_view if with_headline else explanation_view
+    return Group(view(attempt.verdict), *_printed(attempt.printed))
 
 
 def _printed(printed: str) -> Iterator[RenderableType]:
     lines = [line for line in printed.splitlines() if line.strip()]
     if not lines:
         return
-    yield Text("\nYour code printed, on the first input that it was given:", "dim")
+    yield Text("\nYour code printed, on loading or on the first input that it was given:", "dim")
     for line in lines[:MAX_PRINTED_LINES]:
         yield Padding.indent(Text(printable(line[:300].expandtabs())), 2)
     if len(lines) > MAX_PRINTED_LINES:

@@ -1,10 +1,12 @@
-"""A solution's source, coloured, with its comments fitted to the screen."""
+"""Source in colour, and with its comments fitted to the screen."""
 
 import re
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
 
 _COMMENTED = re.compile(r"(?P<indent> *)(?:(?P<code>[^ #].*?)  )?# (?P<comment>[^\"]*)")
 
@@ -14,14 +16,17 @@ class PythonCode:
     source: str
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        from rich.syntax import Syntax  # slow to import, and most commands show no code
+        yield coloured(_fitted(line, options.max_width) for line in self.source.splitlines())
 
-        lines = (_fitted(line, options.max_width) for line in self.source.splitlines())
-        syntax = Syntax("", "python", theme="ansi_dark", background_color="default")
-        code = syntax.highlight("\n".join(lines))
-        code.rstrip()
-        code.no_wrap = False
-        yield code
+
+def coloured(lines: Iterable[str]) -> Text:
+    from rich.syntax import Syntax  # slow to import, and most commands show no code
+
+    syntax = Syntax("", "python", theme="ansi_dark", background_color="default")
+    code = syntax.highlight("\n".join(lines))
+    code.rstrip()
+    code.no_wrap = False
+    return code
 
 
 def _fitted(line: str, width: int) -> str:

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
 from shapes.practice.interview.results import Chart, Mistake, PartResult, Round, TriedFix, clock
 from shapes.practice.interview.tasks import PLACEMENT, find_task
+from shapes.render.console import heading
 from shapes.render.curves import chart_png, chart_view, ending
 from shapes.render.interview import round_name
 
@@ -22,9 +22,9 @@ def debrief_view(round_: Round, charts: Sequence[Chart] = ()) -> RenderableType:
     table = Table(*COLUMNS, box=None, pad_edge=False)
     for result in round_.results:
         table.add_row(*map(Text, _row(result)))
-    parts: list[RenderableType] = [_heading(_title(round_)), Text(_summary(round_)), "", table]
+    parts: list[RenderableType] = [heading(_title(round_)), Text(_summary(round_)), "", table]
     for result in _eventful(round_):
-        parts += [_heading(result.title), *map(Text, result.notes)]
+        parts += [heading(result.title), *map(Text, result.notes)]
         for mistake in result.mistakes:
             parts.append(Text.assemble((_place(mistake, result), "bold cyan"), _remark(mistake)))
             code = [Text(mistake.code, "yellow")] if mistake.code else []
@@ -33,11 +33,11 @@ def debrief_view(round_: Round, charts: Sequence[Chart] = ()) -> RenderableType:
                 said += [Text(_fix_title(mistake.fix)), Text(mistake.fix.text, "green")]
             parts.append(Padding.indent(Group(*code, *said), 4))
     for chart in charts:
-        parts += [_heading(_chart_title(chart)), chart_view(chart)]
+        parts += [heading(_chart_title(chart)), chart_view(chart)]
     steps = Table.grid(padding=(0, 2))
     for what, command in _next_steps(round_):
         steps.add_row(Text(what), Text(command, "bold"))
-    return Group(*parts, _heading("Next"), steps)
+    return Group(*parts, heading("Next"), steps)
 
 
 def debrief_markdown(round_: Round, charts: Sequence[Chart] = ()) -> str:
@@ -74,7 +74,8 @@ def _title(round_: Round) -> str:
 def _summary(round_: Round) -> str:
     start = datetime.fromtimestamp(round_.started_at).strftime("%Y-%m-%d %H:%M")
     time = f"{clock(round_.seconds)} of {clock(round_.limit)}"
-    skipped = f" Your plan now skips {', '.join(round_.known)}." if round_.known else ""
+    known = ", ".join(round_.known)
+    skipped = f" Your plan now skips {known}, but for any that you get wrong." if known else ""
     return f"{start}. Score {round_.score} of {round_.points}, in {time}.{skipped}"
 
 
@@ -97,7 +98,9 @@ def _remark(mistake: Mistake) -> str:
 
 
 def _cause(mistake: Mistake) -> str:
-    return mistake.cause + (f" (Kata: {mistake.kata})" if mistake.kata else "")
+    practice = {"Kata": mistake.kata, "Drill": ", ".join(mistake.drills)}
+    named = ". ".join(f"{kind}: {name}" for kind, name in practice.items() if name)
+    return f"{mistake.cause} ({named})" if named else mistake.cause
 
 
 def _fix_title(fix: TriedFix) -> str:
@@ -107,17 +110,15 @@ def _fix_title(fix: TriedFix) -> str:
 def _next_steps(round_: Round) -> Iterator[tuple[str, str]]:
     blank = (r for r in round_.results if not r.score and not any(m.kata for m in r.mistakes))
     unsolved = [result.kata for result in blank if result.kata]
-    called_for = [m.kata for result in round_.results for m in result.mistakes if m.kata]
-    for kata in dict.fromkeys([*called_for, *unsolved[:1]]):
+    mistakes = [mistake for result in round_.results for mistake in result.mistakes]
+    for kata in dict.fromkeys([*(m.kata for m in mistakes if m.kata), *unsolved[:1]]):
         yield "Kata to do", f"shapes kata watch {kata}"
+    if drills := dict.fromkeys(kind for mistake in mistakes for kind in mistake.drills):
+        yield "Drills to do", f"shapes drill --kind {','.join(drills)}"
     task = find_task(round_.kind, round_.task)
     if round_.score < round_.points and task is not PLACEMENT:
         yield "This round again", f"{task.command} --seed {round_.seed}"
     yield "Today's plan", "shapes interview progress"
-
-
-def _heading(title: str) -> RenderableType:
-    return Group("", Rule(Text(title, "bold"), align="left", style="dim"))
 
 
 def _fenced(code: str) -> str:

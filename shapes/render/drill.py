@@ -4,24 +4,19 @@ from collections import Counter
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
-from rich.rule import Rule
-from rich.syntax import Syntax
 from rich.text import Text
 
 from shapes.practice.drills.question import Mark, Question
+from shapes.render.code import coloured
+from shapes.render.console import heading
 
 INSTRUCTIONS = Text("Type an answer, ? to be shown it, or q to stop.", style="dim")
 
 
 def question_view(number: int, count: int | None, kind: str, question: Question) -> RenderableType:
-    title = Text(f"{number}{f' of {count}' if count else ''}: {kind}", style="bold")
-    code = Syntax("", "python", theme="ansi_dark").highlight("\n".join(question.code))
-    code.rstrip()
-    code.no_wrap = False
     return Group(
-        Text(),
-        Rule(title, align="left", style="dim"),
-        Padding(code, (0, 0, 0, 2), expand=False),
+        heading(f"{number}{f' of {count}' if count else ''}: {kind}"),
+        Padding.indent(coloured(question.code), 2),
         Text(),
         Text(question.ask, style="bold"),
     )

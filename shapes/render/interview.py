@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from rich.console import Group, RenderableType
-from rich.rule import Rule
 from rich.text import Text
 
 from shapes.practice.interview.given import Part
 from shapes.practice.interview.results import Judgement, Round, clock
 from shapes.practice.interview.tasks import PLACEMENT, find_task
-from shapes.render.kata import short_path
+from shapes.render.console import heading, short_path
 
 KEYS = "s submit   n next part   f finish   t task   q leave"
 HURRY_SECONDS = 300
@@ -24,10 +23,8 @@ def round_name(round_: Round) -> str:
 def task_view(round_: Round, part: Part, file: Path) -> RenderableType:
     count = len(round_.parts)
     place = f", part {len(round_.results) + 1} of {count}" if count > 1 else ""
-    title = f"{round_name(round_)}{place}: {part.title}"
     return Group(
-        "",
-        Rule(Text(title, "bold"), align="left", style="dim"),
+        heading(f"{round_name(round_)}{place}: {part.title}"),
         Text(part.brief),
         "",
         Text(f"Edit {short_path(file)}", "bold", no_wrap=True, overflow="ignore"),

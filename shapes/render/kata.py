@@ -4,7 +4,6 @@ import itertools
 import os
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -12,40 +11,30 @@ from rich.text import Text
 
 from shapes.common.units import plural
 from shapes.practice.catalogue import Kata
-from shapes.practice.workspace import PYTEST_HOOK, KataState, Setup
+from shapes.practice.workspace import NOTEBOOKS, PYTEST_HOOK, KataState, Setup
 from shapes.render.code import PythonCode
+from shapes.render.console import short_path
 
 BAR_WIDTH = 30
 WIDTH_FOR_TRAPS = 72
 STATUS_STYLES = {"passed": "green", "failing": "red", "unchecked": "yellow", "missing": "red"}
 
 
-def short_path(path: Path) -> str:
-    """From the current folder if it lies below it, and otherwise in full."""
-    here = Path.cwd().resolve()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def setup_view(setup: Setup) -> RenderableType:
+def setup_view(setup: Setup, notebooks: int | None) -> RenderableType:
+    """`notebooks` counts those added, if they were asked for."""
     kept = f", and left {setup.kept} as they were" if setup.kept else ""
     lines = [f"Added {setup.added} kata to {setup.folder}{kept}."]
     if not setup.grades_under_pytest:
         lines += ["For pytest to grade them, add this to your conftest.py:", f"  {PYTEST_HOOK}"]
     lines += ["", "To begin:"]
-    if short_path(setup.folder) != os.curdir:
-        lines.append(f"  cd {_as_typed(setup.folder)}")
-    return Text("\n".join([*lines, "  shapes kata watch"]))
-
-
-def notebooks_view(folder: Path, added: int) -> Text:
-    return Text(
-        f"\nAdded {plural(added, 'notebook')}. Open them with Jupyter, installed beside shapes:\n"
-        f"  jupyter lab {_as_typed(folder)}"
-    )
-
-
-def _as_typed(path: Path) -> str:
-    return short_path(path) if os.name == "nt" else shlex.quote(short_path(path))
+    if (folder := short_path(setup.folder)) != os.curdir:
+        lines.append(f"  cd {folder if os.name == 'nt' else shlex.quote(folder)}")
+    lines.append("  shapes kata watch")
+    if notebooks is not None:
+        added = f"Added {plural(notebooks, 'notebook')}."
+        lines += ["", f"{added} Open them from there with Jupyter, installed beside shapes:"]
+        lines.append(f"  jupyter lab {NOTEBOOKS}")
+    return Text("\n".join(lines))
 
 
 def list_view(states: Sequence[KataState], in_hand: KataState | None, width: int) -> RenderableType:

@@ -18,18 +18,21 @@ _MAX_SYMPTOM_CHARACTERS = 800
 
 
 def verdict_view(verdict: Verdict) -> RenderableType:
+    return Group(headline_view(verdict), explanation_view(verdict))
+
+
+def headline_view(verdict: Verdict) -> RenderableType:
     if verdict.passed:
         tried = f": right on {plural(verdict.cases, 'input')}." if verdict.cases else "."
         return Text.assemble((f"{verdict.kata} passed", "bold green"), tried)
     symptom = verdict.symptom
     if len(symptom) > _MAX_SYMPTOM_CHARACTERS:
         symptom = f"{symptom[:_MAX_SYMPTOM_CHARACTERS]} ..."
-    parts: list[RenderableType] = [
-        Text.assemble((f"{verdict.kata} failed. ", "bold red"), _lines(symptom))
-    ]
-    for section in _sections(verdict):
-        parts += [Text(), section]
-    return Group(*parts)
+    return Text.assemble((f"{verdict.kata} failed. ", "bold red"), _lines(symptom))
+
+
+def explanation_view(verdict: Verdict) -> RenderableType:
+    return Group(*(part for section in _sections(verdict) for part in (Text(), section)))
 
 
 def _lines(text: str) -> str:
@@ -41,9 +44,12 @@ def _sections(verdict: Verdict) -> Iterator[RenderableType]:
         yield Group(*map(_citation, verdict.citations))
     if verdict.leak:
         yield Text(verdict.leak)
+    is_paired = verdict.difference and verdict.difference.at
     if verdict.difference:
         yield _difference(verdict.difference)
-        if verdict.difference.at and not (verdict.fix or verdict.cause):
+        # A fix shows that the line is wrong, but not which of its steps.
+        is_shown = verdict.cause or (verdict.fix and not verdict.difference.is_inside_line)
+        if is_paired and not is_shown:
             yield Text("Which step of the solution this line should match is a guess.", "dim")
     if verdict.cause:
         yield Text.assemble(("Cause: ", "bold"), verdict.cause)
@@ -51,9 +57,12 @@ def _sections(verdict: Verdict) -> Iterator[RenderableType]:
         yield Text("This matches none of the listed mistakes. The tracer saw this:")
         for finding in verdict.findings:
             yield Padding(Text(_lines(finding.message)), (0, 0, 0, 2), expand=False)
+    elif verdict.lacks_a_cause and (verdict.fix or verdict.leak):
+        yield Text("This is none of the listed mistakes.", "dim")
     elif verdict.lacks_a_cause:
-        yield Text("The cause is not known: this matches none of the listed mistakes.", "dim")
-    if verdict.guess and not verdict.cause:
+        guess = " Which line is at fault is a guess." if verdict.citations and not is_paired else ""
+        yield Text(f"The cause is not known: this is none of the listed mistakes.{guess}", "dim")
+    if verdict.guess and not (verdict.cause or verdict.leak):
         yield Text(verdict.guess, "dim")
     if verdict.example:
         yield _example(verdict.example, is_smallest=verdict.failure != "rule")

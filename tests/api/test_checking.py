@@ -65,8 +65,13 @@ def test_a_result_that_jaxtyping_refuses_is_still_diagnosed():
 
 
 def test_an_unknown_cause_is_admitted():
-    verdict = shapes.check("split_heads", lambda x, n_heads: split(x, n_heads).abs())
+    verdict = shapes.check("split_heads", lambda x, n_heads: split(x.sin(), n_heads).abs())
     assert "The cause is not known" in str(verdict)
+
+
+def test_a_line_that_an_edit_has_fixed_is_not_called_unknown():
+    text = str(shapes.check("split_heads", lambda x, n_heads: split(x, n_heads).abs()))
+    assert "none of the listed mistakes" in text and "not known" not in text
 
 
 @pytest.mark.parametrize("keeps_source", [True, False])
@@ -102,4 +107,15 @@ def test_a_pairing_of_steps_that_no_fix_confirms_is_called_a_guess():
 
     feedback = " ".join(str(shapes.check("single_head_attention", answer)).split())
     assert "On line" in feedback
+    assert "should match is a guess" in feedback
+
+
+def test_a_fix_confirms_its_line_but_not_the_pairing_of_a_step_inside_it():
+    def answer(n_heads, q_seq, kv_seq):
+        slopes = 2 ** (-8 * torch.arange(1, n_heads + 1) / n_heads)
+        offsets = torch.arange(kv_seq) - torch.arange(kv_seq)[-q_seq:, None]
+        return slopes.view(-1, 1, 1) * offsets + torch.full((q_seq, kv_seq), -torch.inf).triu(1)
+
+    feedback = " ".join(str(shapes.check("alibi_bias", answer)).split())
+    assert "makes the answer pass" in feedback
     assert "should match is a guess" in feedback

@@ -1,9 +1,10 @@
 """How many wrong answers the grader rejects, and how often it cites the faulty line.
 
-    python -m tests.benchmarks.mutants [--per-kata N] [--misses] [KATA ...]
+    python -m tests.benchmarks.mutants [--sets NAME,...] [--quick] [--misses] [KATA ...]
 
-It grades mutants of every torch function's solution, and six sets of answers written in many
-styles (model-labelled). All but `curriculum_held_out` have been used in tuning.
+It grades mutants of every torch function's solution, and the sets of answers in many styles of
+tests/practice/grader/answers/ (model-labelled). `--sets` grades only those that it names, or files
+of that format. docs/manual/figures.md says which have been used in tuning.
 
 Whether a mutant is really wrong is decided without the grader or the solution. The mutant runs
 beside the kata's independent reference on fresh sizes and seeds, and `torch.testing` compares
@@ -24,20 +25,22 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from shapes.practice.catalogue import all_kata
-from shapes.practice.grader.grading import grade, warm_up
+from shapes.practice.grader.grading import grade
+from shapes.practice.grader.locating import QUICK, THOROUGH
 from shapes.practice.grader.spec import define, load_spec
+from shapes.practice.grader.warming import warm_up
 from tests.benchmarks.mutating import mutants
-from tests.practice.grader.styles import read_styles
+from tests.practice.grader.styles import SETS, read_styles
 
 
 class Tally:
-    def __init__(self, title, show_misses):
-        self.title, self.show_misses = title, show_misses
+    def __init__(self, title, show_misses, effort):
+        self.title, self.show_misses, self.effort = title, show_misses, effort
         self.counts, self.seconds = Counter(), []
 
     def add_wrong(self, kata, answer):
         start = time.process_time()
-        verdict = grade(kata, define(kata, answer.source, "answer"))
+        verdict = grade(kata, define(kata, answer.source, "answer"), self.effort)
         self.seconds.append(time.process_time() - start)
         cited = [at.line in answer.faulty_lines for at in verdict.locations]
         silent = verdict.failure != "error"
@@ -49,8 +52,9 @@ class Tally:
             silent=silent,
             silent_located=silent and any(cited[:2]),
             named=verdict.cause is not None,
+            fixed=verdict.fix is not None,
         )
-        if not any(cited[:2]):
+        if not any(cited[:1]):
             self._show(kata, answer, verdict)
 
     def add_right(self, kata, answer):
@@ -69,7 +73,7 @@ class Tally:
 
     def report(self):
         def share(part, whole):
-            part, whole = self.counts[part], self.counts[whole]
+            part, whole = int(self.counts[part]), self.counts[whole]
             return f"{part}/{whole} ({part / max(whole, 1):.1%})"
 
         if not self.seconds:
@@ -79,9 +83,10 @@ class Tally:
         print(f"  faulty line in the first two {share('located', 'wrong')}")
         print(f"    of those that do not raise {share('silent_located', 'silent')}")
         print(f"  faulty line first            {share('first', 'wrong')}")
+        print(f"  a fix found                  {share('fixed', 'wrong')}")
         print(f"  cause named                  {share('named', 'wrong')}")
         print(f"  right answers passed         {share('passed', 'right')}")
-        print(f"    refused for a stated rule  {self.counts['broke_rule']}")
+        print(f"    refused for a stated rule  {self.counts['broke_rule']:d}")
         median, worst = statistics.median(self.seconds), max(self.seconds)
         print(f"  CPU time a failing verdict   median {median:.3f} s, worst {worst:.3f} s")
 
@@ -136,42 +141,54 @@ def is_equivalent(kata, source):
     return True
 
 
+@functools.cache
+def prepare(kata):
+    warm_up(kata)
+    gc.freeze()  # as the worker of `shapes kata` does
+
+
+def grade_mutants(tally, chosen, per_kata):
+    for kata in chosen:
+        if load_spec(kata).checks.layers or load_spec(kata).checks.numpy:
+            continue
+        prepare(kata)
+        every = mutants(kata.solution)
+        for mutant in random.Random(0).sample(every, min(per_kata, len(every))):
+            add = tally.add_right if is_equivalent(kata, mutant.source) else tally.add_wrong
+            add(kata, mutant)
+    tally.report()
+
+
+def grade_set(tally, chosen, name):
+    for style in read_styles(name):
+        if style.kata in chosen:
+            prepare(style.kata)
+            tally.add_right(style.kata, style)
+            for mistake in style.mistakes:
+                if name == "attention":
+                    assert not is_equivalent(style.kata, mistake.source), mistake.source
+                tally.add_wrong(style.kata, mistake)
+    tally.report()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="KATA")
-    parser.add_argument(
-        "--per-kata", type=int, default=1000, help="mutants drawn from each solution"
-    )
+    parser.add_argument("--sets", help="only these sets or files of answers, and no mutants")
+    parser.add_argument("--quick", action="store_true", help="search as briefly as on a save")
+    parser.add_argument("--per-kata", type=int, default=1000, help="mutants of each solution")
     parser.add_argument("--misses", action="store_true", help="show each answer that was misjudged")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     chosen = [kata for kata in all_kata() if kata.name in options.names or not options.names]
-
-    tally = Tally(f"Mutants of {len(chosen)} solutions", options.misses)
-    for kata in chosen:
-        if load_spec(kata).checks.layers or load_spec(kata).checks.numpy:
-            continue
-        warm_up(kata)
-        gc.freeze()  # as the worker of `shapes kata` does
-        every = mutants(kata.solution)
-        for mutant in random.Random(0).sample(every, min(options.per_kata, len(every))):
-            (tally.add_right if is_equivalent(kata, mutant.source) else tally.add_wrong)(
-                kata, mutant
-            )
-    tally.report()
-
-    tuned_on = ("attention", "kinds", "mixed", "curriculum", "curriculum_restyled")
-    for name in (*tuned_on, "curriculum_held_out"):
-        tally = Tally(f"Answers in many styles: {name}", options.misses)
-        for style in read_styles(name):
-            if style.kata in chosen:
-                tally.add_right(style.kata, style)
-                for mistake in style.mistakes:
-                    if name == "attention":
-                        assert not is_equivalent(style.kata, mistake.source), mistake.source
-                    tally.add_wrong(style.kata, mistake)
-        tally.report()
+    tally = functools.partial(
+        Tally, show_misses=options.misses, effort=QUICK if options.quick else THOROUGH
+    )
+    if not options.sets:
+        grade_mutants(tally(f"Mutants of {len(chosen)} solutions"), chosen, options.per_kata)
+    for name in options.sets.split(",") if options.sets else SETS:
+        grade_set(tally(f"Answers in many styles: {name}"), chosen, name)
 
 
 if __name__ == "__main__":

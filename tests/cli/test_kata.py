@@ -211,7 +211,8 @@ def test_watch_follows_saves_and_moves_on_after_a_pass():
         (worker,) = terminal.workers()
 
         write("split_heads", DIRECT_VIEW)
-        assert "split_heads.py:3" in terminal.until("Watching")
+        screen = terminal.until("Watching")
+        assert screen.count("split_heads failed") == 1 and "split_heads.py:3" in screen
         terminal.send("\x1b[H")  # the Home key is not an h
         terminal.send("h")
         terminal.until("hint 1 of 3")
@@ -223,7 +224,7 @@ def test_watch_follows_saves_and_moves_on_after_a_pass():
         os.utime("draft", ns=(before.st_atime_ns, before.st_mtime_ns))
         Path("draft").replace("split_heads.py")
         screen = terminal.until("Watching")
-        review, _, following = screen.partition("Yours")
+        review, _, following = re.sub(r"\x1b\[[\d;]*m", "", screen).partition("Yours")
         assert "split_heads passed" in review and "Edit merge_heads.py" in following
         assert "contiguous()" in review and "batch n_heads seq d_head" in review
         assert set(re.findall(r"\w+\.py", review)) == {"split_heads.py"}

@@ -11,6 +11,7 @@ from shapes.common.usercode import run_source
 from shapes.practice.catalogue import kata_folders, read_kata
 from shapes.practice.grader.grading import grade
 from shapes.practice.grader.judging import try_case, try_cases
+from shapes.practice.grader.running import run_own
 from shapes.practice.grader.spec import define, load_spec
 from tests.practice.grader.helpers import PATIENT
 
@@ -26,6 +27,14 @@ def test_the_folder_is_complete(kata):
     assert max(map(len, kata.statement.splitlines())) <= 79
     assert len({wrong.id for wrong in kata.wrong_answers}) == len(kata.wrong_answers) >= 3
     assert bool(load_spec(kata).checks.rules) <= ("Rule" in kata.statement), "state the rules"
+
+
+def test_the_statement_warns_of_the_dtypes_and_layouts_that_are_tried(kata):
+    spec = load_spec(kata)
+    given = (value for case in spec.cases for value in case.build(spec.checks.inputs).values())
+    tensors = [value for value in given if isinstance(value, torch.Tensor)]
+    assert any(each.dtype == torch.float64 for each in tensors) == ("float64" in kata.statement)
+    assert any(not each.is_contiguous() for each in tensors) == ("contiguous" in kata.statement)
 
 
 def signatures(answer):
@@ -69,6 +78,12 @@ def test_the_solution_agrees_with_the_independent_reference(kata):
         try_case(spec, spec.checks.reference, case) for case in small if case.suits(spec.inputs)
     ]
     assert [(trial.case, trial.mismatch.symptom) for trial in trials if trial.mismatch] == []
+
+
+def test_the_items_of_a_tuple_are_named(kata):
+    spec = load_spec(kata)
+    result = run_own(spec, spec.solution, spec.cases[0]).result
+    assert len(spec.checks.parts.split()) == (len(result) if type(result) is tuple else 0)
 
 
 def test_the_default_sizes_are_distinct(kata):

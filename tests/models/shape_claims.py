@@ -52,10 +52,10 @@ def compared(path, call, axes, sizes, same):
     """
     with Recorder(axes, sizes) as recorder:
         run, caught = observe(path, call, recorder)
-    axes_of, name = run.describer(), Path(path).name
+    name = Path(path).name
     wrong = {s.location.line: s.reason for s in check_comments([run]).stale}
     for claim, value in caught:
-        seen = [axis.name for axis in axes_of(value)]
+        seen = [axis.name for axis in run.axes(value)]
         if not _agrees(claim.shape.axes, seen, same):
             wrong[claim.line] = f"it is {' '.join(seen)}, not {claim.shape.text}"
     return {claim for claim, _ in caught}, [f"{name}:{n}: {why}" for n, why in wrong.items()]

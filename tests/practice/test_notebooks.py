@@ -23,6 +23,12 @@ def notebooks(tmp_path, monkeypatch):
     return sorted(Path("notebooks").iterdir())
 
 
+def test_the_commands_that_init_prints_work_one_after_the_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = shapes("kata", "init", "--notebooks").split()
+    assert list(Path(words[words.index("cd") + 1], words[words.index("lab") + 1]).glob("*.ipynb"))
+
+
 def execute(cells, folder):
     """Gives what each cell shows, in each of its forms."""
     notebook = nbformat.v4.new_notebook(cells=cells)
@@ -111,3 +117,12 @@ def test_an_answer_brings_what_it_uses_from_other_cells_and_nothing_else():
     assert answer_in([*cells, "def split_heads(x"], kata) == "def split_heads(x"
     with pytest.raises(InputError, match="No cell that defines split_heads"):
         answer_in(cells[:2], kata)
+
+
+def test_a_class_from_an_earlier_cell_brings_the_imports_that_later_cells_repeat():
+    cells = [
+        "from torch import nn\nWIDTH: int = 4\nclass Attention(nn.Module):\n    width = WIDTH",
+        "from torch import nn\nclass Block(nn.Module):\n    part = Attention",
+    ]
+    exec(answer_in(cells, find_kata("transformer_block")), names := {})
+    assert names["Block"].part.width == 4

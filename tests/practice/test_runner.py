@@ -22,6 +22,10 @@ def do_nothing():
 def result_of(file):
     return load_file(file).result
 
+def reporting(file, report):
+    report(load_file(file).result)
+    return os.getpid()
+
 def forbid_forks():
     sys.platform = "darwin"
 
@@ -70,6 +74,27 @@ def test_without_fork_only_a_result_that_stands_comes_from_a_used_worker(tmp_pat
         assert run("import os; result = 2, os.getpid()") == first
         root, pid = run("import os, math; result = math.sqrt(4), os.getpid()")
         assert root == 2 and pid != first[1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a fork can be given up")
+def test_a_job_that_is_given_up_leaves_the_worker_as_it_was(runner, run, tmp_path):
+    source, file = "import runner_jobs; result = runner_jobs.STARTED_IN", tmp_path / "other.py"
+    worker = run(source).value
+    file.write_text("while True: pass")
+    assert runner.run_until(lambda: True, JOB, file) is None
+    file.write_text(source)
+    assert runner.run_until(lambda: False, JOB, file) == run(source).value == worker
+
+
+@pytest.mark.parametrize("warm_up", ["do_nothing", "forbid_forks"])
+def test_a_report_comes_once_and_from_a_process_that_no_other_file_has_spoiled(tmp_path, warm_up):
+    file, reports = tmp_path / "answer.py", []
+    with Runner(f"runner_jobs:{warm_up}") as runner:
+        file.write_text("import math; result = math.sqrt = abs")
+        runner.run(JOB, file, stands=bool)
+        file.write_text("import math; result = math.sqrt(4)")
+        assert runner.run("runner_jobs:reporting", file, report=reports.append).value
+    assert reports == [2]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Making any kind of answer a function of its kata's arguments, or saying why it is none."""
 
+import functools
 import inspect
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,14 +8,14 @@ from typing import Any
 
 from torch import nn
 
-from shapes.experiments.cases import Arguments, Draw
+from shapes.experiments.cases import Arguments, Case, Draw
 from shapes.experiments.runs import Function, attempt
 from shapes.practice.grader.modules.answer import ModuleAnswer
+from shapes.practice.grader.modules.fitting import fit
 from shapes.practice.grader.modules.flaws import miscast
-from shapes.practice.grader.modules.layers import is_bias
+from shapes.practice.grader.modules.layers import Linear, is_bias
 from shapes.practice.grader.rules import Breach
-from shapes.practice.grader.running import run_own
-from shapes.practice.grader.spec import Spec, as_function
+from shapes.practice.grader.spec import Spec
 
 
 def why_uncallable(spec: Spec, answer: Any) -> str | None:
@@ -56,38 +57,76 @@ def _why_not(title: str, function: Function, names: Iterable[str]) -> str | None
     return None
 
 
-def adapted(spec: Spec, answer: Function) -> tuple[Spec, Function]:
-    """The answer as a function, and the kata without the biases that this answer goes without."""
-    function = as_function(spec.checks, answer)
+def fitted(spec: Spec, function: Function) -> Spec:
+    """Find a class's layout, and give the kata without the biases that the class goes without."""
     if not isinstance(function, ModuleAnswer):
-        return spec, function
-    values = list(spec.cases[0].build(spec.inputs).values())
-    cast, _ = attempt(lambda: function.cast(values))
+        return spec
+    every = [_values(spec, case) for case in spec.cases]
+    cast, _ = attempt(lambda: function.cast(every[0]))
     if cast is None or miscast(cast):
-        return spec, function
+        return spec
     # Which projections have a bias is known only with the layout, so that is found with none.
-    bare = _without(spec, frozenset(filter(is_bias, values[-1])))
-    runs = (run_own(bare, f, bare.cases[0]) for f in (bare.solution, *bare.wrong_answers.values()))
-    known = [run.result for run in runs if run.error is None]
-    attempt(lambda: function.fit(bare.cases[0].build(bare.inputs), known, spec.tolerance))
+    bare = _bare(spec)
+    shallowest = min(zip(spec.cases, every, strict=True), key=lambda each: len(each[1][-1]))[0]
+    for case in dict.fromkeys([shallowest, spec.cases[0]] if cast.is_whole else spec.cases[:1]):
+        values, known = _values(bare, case), _known_results(bare, case)
+        if attempt(functools.partial(fit, function, values, known, spec.tolerance))[0]:
+            break
     lacking: set[str] = set()
-    for case in spec.cases:  # a deeper model has more roles
-        own = list(case.build(spec.inputs).values())
-        if roles := attempt(lambda: function.roles(own))[0]:  # noqa: B023 - called at once
+    for own in every:  # a deeper model has more roles
+        if roles := attempt(functools.partial(function.roles, own))[0]:
             lacking |= {role for role in own[-1] if is_bias(role) and role not in roles}
-    return _without(spec, frozenset(lacking)), function
+    return _without(spec, frozenset(lacking))
 
 
+@functools.cache
+def _known_results(spec: Spec, case: Case) -> list[Any]:
+    """Of a short call: the solution's first, and then those of the listed wrong answers."""
+    own = (spec.solution, *spec.wrong_answers.values())
+    calls = (each.briefly for each in own if isinstance(each, ModuleAnswer))
+    runs = (attempt(functools.partial(call, _values(spec, case))) for call in calls)
+    return [result for result, error in runs if error is None]
+
+
+def was_miscast(spec: Spec, function: Function, case: Case) -> bool:
+    """Whether a class's failure on `case` is void, as its weights were in the wrong places."""
+    return isinstance(function, ModuleAnswer) and function.retracts_a_cast(_values(spec, case))
+
+
+def likely_narrowings(spec: Spec) -> set[Spec]:
+    """A class's kata without the biases that people commonly leave out."""
+    if not isinstance(spec.solution, ModuleAnswer):
+        return set()
+    sizes = {spec.solution.split(_values(spec, case))[0] for case in spec.cases}
+    layers = (layer for own in sizes for layer in spec.solution.layers(*own))
+    linear = [each for each in layers if isinstance(each, Linear) and each.bias is None]
+    fused = [each for each in linear if " " in each.names]
+    by_head = [each for each in linear if tuple in (type(each.d_in), type(each.d_out))]
+    lacking = (
+        frozenset(f"b_{name}" for each in group for name in each.names.split())
+        for group in (fused, by_head, linear)
+    )
+    return {_bare(spec), *(_without(spec, roles) for roles in lacking)} - {spec}
+
+
+def _values(spec: Spec, case: Case) -> list[Any]:
+    return list(case.build(spec.inputs).values())
+
+
+@functools.cache
+def _bare(spec: Spec) -> Spec:
+    roles = (role for case in spec.cases for role in _values(spec, case)[-1])
+    return _without(spec, frozenset(filter(is_bias, roles)))
+
+
+@functools.cache
 def _without(spec: Spec, roles: frozenset[str]) -> Spec:
     def inputs(draw: Draw, **settings: Any) -> Arguments:
         arguments = spec.inputs(draw, **settings)
         kept = {role: each for role, each in arguments["weights"].items() if role not in roles}
         return arguments | {"weights": kept}
 
-    if roles not in spec.memo:
-        spec.memo[roles] = replace(spec, inputs=inputs, memo={})
-    narrowed: Spec = spec.memo[roles]
-    return narrowed
+    return replace(spec, inputs=inputs, narrowed_from=spec) if roles else spec
 
 
 def parameter_flaw(spec: Spec, function: Function) -> Breach | None:
@@ -95,8 +134,7 @@ def parameter_flaw(spec: Spec, function: Function) -> Breach | None:
     if not isinstance(function, ModuleAnswer):
         return None
     for case in spec.cases:
-        values = list(case.build(spec.inputs).values())
-        cast, _ = attempt(lambda: function.cast(values))  # noqa: B023 - called at once
+        cast, _ = attempt(functools.partial(function.cast, _values(spec, case)))
         if cast is not None and (breach := miscast(cast)):
             return replace(breach, case=case)
     return None

@@ -25,6 +25,7 @@ class Checks:
     rules: Sequence[Rule] = ()
     gradients: bool = True
     may_change: Sequence[str] = ()  # the arguments that an answer writes to
+    parts: str = ""  # the names of the items of a result that is a tuple
     tolerance: float | None = None
     observe: Function | None = None  # (answer, **arguments) -> what to compare
     numpy: bool = False  # the answer takes and gives arrays

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
+
 from shapes.common.source import Location
 from shapes.experiments.cases import Case, shrink
 from shapes.experiments.runs import Function, attempt
@@ -13,19 +15,21 @@ from shapes.practice.grader.leaks import leak_in
 from shapes.practice.grader.lines import cite, is_answers
 from shapes.practice.grader.locating import Effort, Located, locate_failure
 from shapes.practice.grader.matching import match_breach, match_mix_up, match_trials
-from shapes.practice.grader.modules.answer import ModuleAnswer
-from shapes.practice.grader.modules.flaws import in_own_names, left_out, reading
+from shapes.practice.grader.modules.answer import ModuleAnswer, built_anew
+from shapes.practice.grader.modules.flaws import another_form, in_own_names, left_out, reading
 from shapes.practice.grader.rules import Breach
 from shapes.practice.grader.running import is_brief
 from shapes.practice.grader.spec import Spec
 from shapes.practice.grader.tracing import own_findings, trace_case
-from shapes.practice.grader.verdict import Citation, Difference, Verdict, sizes_text
+from shapes.practice.grader.verdict import Announce, Citation, Difference, Verdict, sizes_text
 from shapes.tracer.results import Finding
 
 MAX_FINDINGS = 2
 
 
-def explain_trials(spec: Spec, function: Function, trials: list[Trial], effort: Effort) -> Verdict:
+def explain_trials(
+    spec: Spec, function: Function, trials: list[Trial], effort: Effort, announce: Announce | None
+) -> Verdict:
     first = next(trial for trial in trials if trial.mismatch)
     assert first.mismatch is not None
     if first.mismatch.failure == "unfinished":
@@ -35,20 +39,27 @@ def explain_trials(spec: Spec, function: Function, trials: list[Trial], effort: 
     if fails_at_size_one:
         shown = _with_every_axis(spec, function, first)
     assert shown.mismatch is not None
-    known = match_trials(spec, function, trials)
     # Lines are found on the first failing input, whose distinct sizes hide less than small ones.
     # An answer that loops may take too many steps there.
     trial = first if is_brief(spec, function, first.case) else shown
+    symptom = _with_part_named(spec, _symptom(trial, shown)) + _condition(spec, function, shown)
+    values = list(shown.case.build(spec.inputs).values())
+    module = _class_that_builds(function, values)
+    symptom = in_own_names(symptom, module, values) if module else symptom
+    if announce:
+        announce(Verdict(spec.name, shown.mismatch.failure, symptom))
+    known = match_trials(spec, function, trials)
     traced = trace_case(spec, function, trial.case)
     findings = own_findings(spec, trial.case, traced)
-    located = locate_failure(spec, function, trial, known, effort)
+    with built_anew(function):
+        located = locate_failure(spec, function, trial, known, effort)
     cause = known.diagnosis if known else first.mismatch.cause
     cause = cause or match_mix_up(spec, function, trials, located.fix)
     example = describe(spec, shown.case, shown.mismatch, traced.result_axes)
     verdict = Verdict(
         kata=spec.name,
         failure=shown.mismatch.failure,
-        symptom=_symptom(trial, shown),
+        symptom=symptom,
         cause=cause or located.cause,
         trap=_trap(spec, known),
         citations=located.citations,
@@ -58,9 +69,7 @@ def explain_trials(spec: Spec, function: Function, trials: list[Trial], effort: 
         example=replace(example, fails_at_size_one=fails_at_size_one),
         findings=_findings_on_cited_lines(findings, located.citations),
     )
-    if isinstance(function, ModuleAnswer):
-        return _for_a_class(verdict, function, list(shown.case.build(spec.inputs).values()))
-    return verdict
+    return _for_a_class(verdict, module, values) if module else verdict
 
 
 def explain_breach(spec: Spec, breach: Breach) -> Verdict:
@@ -86,18 +95,25 @@ def _difference(located: Located) -> Difference | None:
         return None
     sentences = " ".join(filter(None, [parting.subject, *parting.how]))
     at = None if parting.is_at_result else parting.at
-    return Difference(at, sentences, parting.order, parting.picture)
+    return Difference(at, sentences, parting.order, parting.picture, parting.is_inside_line)
+
+
+def _class_that_builds(function: Function, values: list[Any]) -> ModuleAnswer | None:
+    if isinstance(function, ModuleAnswer) and attempt(lambda: function.cast(values))[1] is None:
+        return function
+    return None
 
 
 def _for_a_class(verdict: Verdict, answer: ModuleAnswer, values: list[Any]) -> Verdict:
-    if attempt(lambda: answer.cast(values))[1] is not None:
-        return verdict  # it cannot be built
     cause = verdict.cause or left_out(answer.cast(values))
+    doubts = [
+        another_form(answer, values) if verdict.failure == "values" else None,
+        None if verdict.fix else reading(answer, values),
+    ]
     return replace(
         verdict,
-        symptom=in_own_names(verdict.symptom, answer, values),
         cause=cause and in_own_names(cause, answer, values),
-        guess=None if answer.is_certain or verdict.fix else reading(answer, values),
+        guess=None if answer.is_certain else " ".join(filter(None, doubts)) or None,
     )
 
 
@@ -127,6 +143,26 @@ def _symptom(located: Trial, shown: Trial) -> str:
     if symptom == shown.mismatch.symptom or not _is_about_sizes(located):
         return shown.mismatch.symptom
     return f"{symptom}\nThe sizes were {sizes_text(located.case.sizes)}."
+
+
+def _with_part_named(spec: Spec, symptom: str) -> str:
+    for index, name in enumerate(spec.checks.parts.split()):
+        if symptom.startswith(place := f"result[{index}] "):
+            return f"{place}({name}) {symptom.removeprefix(place)}"
+    return symptom
+
+
+def _condition(spec: Spec, function: Function, shown: Trial) -> str:
+    """A further line, if only the dtype or the layout of the input makes it fail."""
+    plainer = {
+        shown.case.but(dtype=torch.float32): "In float32 it is right at these sizes.",
+        shown.case.but(strided=False): "On contiguous tensors it is right at these sizes.",
+    }
+    plainer.pop(shown.case, None)
+    for case, sentence in plainer.items():
+        if not try_case(spec, function, case, backward=shown.backward).mismatch:
+            return f"\n{sentence}"
+    return ""
 
 
 def _is_about_sizes(trial: Trial) -> bool:

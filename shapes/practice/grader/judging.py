@@ -44,8 +44,10 @@ def _origin(error: BaseException | None) -> list[object]:
 
 def cases_to_study(spec: Spec, function: Function) -> tuple[Case, ...]:
     """The cases for gradients and rules: smaller ones, if the answer loops over many entries."""
-    if is_brief(spec, function, spec.cases[0]):
-        return spec.cases
+    return spec.cases if is_brief(spec, function, spec.cases[0]) else small_cases(spec)
+
+
+def small_cases(spec: Spec) -> tuple[Case, ...]:
     small = {case: case.at_most(SMALL_SIZE) for case in spec.cases}
     return tuple(less if less.suits(spec.inputs) else case for case, less in small.items())
 

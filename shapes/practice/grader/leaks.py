@@ -21,29 +21,25 @@ _OPENINGS = {
 }
 
 
+@functools.cache
 def promises_kept(spec: Spec) -> Promises | None:
     """No kata declares any: they are those that the solution is seen to keep."""
-    if Promises not in spec.memo:
-        masks = [
-            position
-            for position, (name, value) in enumerate(spec.cases[0].build(spec.inputs).items())
-            if spec.axes.get(name) == "batch seq" and value.dtype == torch.bool
-        ]
-        asked = Promises(
-            causal=True, padding=None if spec.checks.layers else min(masks, default=None)
-        )
-        engine = functools.partial(probe, fix_seconds=0)
-        probing = None if spec.checks.observe else _probed(engine, spec, spec.solution, asked)
-        held = {each.check for each in probing.outcomes if each.status == "held"} if probing else ()
-        padding = asked.padding if PADDING in held else None
-        kept = replace(asked, independent=SAMPLES in held, causal=FUTURE in held, padding=padding)
-        spec.memo[Promises] = kept if held else None
-    found: Promises | None = spec.memo[Promises]
-    return found
+    masks = [
+        position
+        for position, (name, value) in enumerate(spec.cases[0].build(spec.inputs).items())
+        if spec.axes.get(name) == "batch seq" and value.dtype == torch.bool
+    ]
+    asked = Promises(causal=True, padding=None if spec.checks.layers else min(masks, default=None))
+    engine = functools.partial(probe, fix_seconds=0)
+    probing = None if spec.checks.observe else _probed(engine, spec, spec.solution, asked)
+    held = {each.check for each in probing.outcomes if each.status == "held"} if probing else ()
+    padding = asked.padding if PADDING in held else None
+    kept = replace(asked, independent=SAMPLES in held, causal=FUTURE in held, padding=padding)
+    return kept if held else None
 
 
 def leak_in(spec: Spec, function: Function) -> str | None:
-    promises = promises_kept(spec)
+    promises = promises_kept(spec.whole)
     leak = _probed(first_leak, spec, function, promises) if promises else None
     return f"{_OPENINGS[leak[0]]} {witness_sentence(*leak)}" if leak else None
 

@@ -1,36 +1,39 @@
 """Where a wrong answer parts from the solution, and an edit that makes it pass."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-from unittest import mock
-
-import torch
+import time
+from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from shapes.common.frames import raised_at
 from shapes.common.source import Location, Source, source_of
-from shapes.experiments.diff.locating import locate
 from shapes.experiments.diff.results import Parting
-from shapes.experiments.fixes import Budget, Fix, find_fix
-from shapes.experiments.runs import Function, attempt
+from shapes.experiments.fixes import Budget, Fix
+from shapes.experiments.runs import Function
 from shapes.practice.catalogue import WrongAnswer
-from shapes.practice.grader.counting import (
-    bounds_of_a_wrong_length,
-    index_worked_out_for,
+from shapes.practice.grader.fixing import Tried, try_edits, try_numbers
+from shapes.practice.grader.judging import Trial
+from shapes.practice.grader.likeness import lines_like_the_fault
+from shapes.practice.grader.lines import (
+    Lead,
+    bindings_at,
+    cite,
+    distinct,
+    is_alias,
+    is_answers,
+    is_routine,
     loop_around,
+    variables_of,
 )
-from shapes.practice.grader.judging import Trial, first_breach, try_case, try_cases
-from shapes.practice.grader.likeness import lines_like_the_fault, plain_variables, tensor_lines
-from shapes.practice.grader.lines import Walk, bindings_at, cite, is_answers, walk
-from shapes.practice.grader.running import axes_by_position, run, traceable
+from shapes.practice.grader.omissions import if_a_step_is_missing
+from shapes.practice.grader.running import run
 from shapes.practice.grader.spec import Spec
-from shapes.practice.grader.undoing import only_undoes
+from shapes.practice.grader.suspecting import suspects_of
 from shapes.practice.grader.verdict import Citation
+from shapes.practice.grader.walking import Walk, walk
 
 MAX_CITATIONS = 2  # and the line that raised
-_FIXED = "a change to this line alone makes the answer pass"
-_INDEX = "this works out an index that a suspect step uses"
 _RAISED = "the error is raised here"
+_FOR_NUMBERS = 0.15  # the share of the time that is kept back from the edits
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,13 @@ class Effort:
     """How hard to look for the line and the fix. Whether an answer passes never depends on it."""
 
     routes: int  # right answers whose steps count as known
-    seconds: float  # for finding where the answer parts from them
+    seconds: float  # of CPU time, for finding where the answer parts from them
     suspects: int  # lines to edit
-    budget: Budget  # for editing them
+    budget: Budget  # for editing them; its seconds include those above
 
 
-QUICK = Effort(1, 0.15, 4, Budget(tries=150, seconds=0.12))  # for a verdict on saving
-THOROUGH = Effort(3, 2.0, 60, Budget(tries=3000, seconds=6.0))
+QUICK = Effort(1, 0.1, 8, Budget(tries=300, seconds=0.2, for_better=30))  # for a verdict on saving
+THOROUGH = Effort(3, 1.5, 60, Budget(tries=5000, seconds=5.0, for_better=400))
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ def locate_failure(
     spec: Spec, function: Function, trial: Trial, known: WrongAnswer | None, effort: Effort
 ) -> Located:
     assert trial.mismatch is not None
+    deadline = time.thread_time() + effort.budget.seconds
     walked = walk(lambda: run(spec, function, trial.case))
     if trial.mismatch.failure == "type" and trial.run.result is None and walked.lacks_return:
         cause = "The function reaches its end without a return statement."
@@ -70,41 +74,46 @@ def locate_failure(
     if isinstance(trial.run.error, AttributeError) and not raised:
         return Located((), Parting(), None)  # a method that the kata calls is missing
 
-    parting = Parting()
     like = lines_like_the_fault(spec, function, trial, known, walked) if known else []
-    if known and like and _is_written_like(known, walked):
-        suspects = like
-    elif trial.mismatch.failure == "type" and not raised:
-        suspects = walked.ending
-    elif trial.mismatch.failure == "shape" and (
-        bounds := bounds_of_a_wrong_length(spec, function, trial, walked)
-    ):
-        suspects = bounds
-    else:
-        parting = _parting(spec, function, trial, effort)
-        if spec.observe and not any(is_answers(s.location.file) for s in parting.suspects):
-            parting = _parting(spec, function, trial, effort, seen_as=_what_it_differentiates)
-        own = [(s.location, s.note) for s in parting.suspects if is_answers(s.location.file)]
-        suspects = list(dict([*own[:1], *like[:1], *own[1:], *like[1:]]).items())
-        suspects = suspects or raised or walked.ending
-        if len(suspects) == 1:
-            suspects += plain_variables(suspects[0][0], tensor_lines(spec, function, trial.case))
-    makers = [each.location for each in bindings_at(suspects[0][0])] if suspects else []
-    loops = loop_around(suspects[0][0]) if suspects else []
+    is_listed = bool(known and like and not trial.backward and _is_written_like(known, walked))
+    parting, suspects = Parting(), like
+    if not is_listed:
+        parting, own = suspects_of(
+            spec, function, trial, walked, like, effort.routes, effort.seconds
+        )
+        suspects = own or raised or ([] if trial.run.error else walked.ending)
     cited = [at for at, _ in suspects]
-    lines = [*cited[:MAX_CITATIONS], *loops, *cited, *makers, *walked.lines]
-    fix = _tried_fix(spec, function, trial, parting, lines, effort)
-    fixed = [(Location(fix.file, fix.line), _FIXED)] if fix else []
-    if fix:
-        suspects = suspects[:1]
-    elif suspects and effort.suspects and not like and not raised:
-        # No edit helped where the index is used, so it was probably wrong when it got there.
-        if (index := index_worked_out_for(cited[0])) in cited:
-            suspects = [(index, _INDEX), *(each for each in suspects if each[0] != index)]
-    likeliest = [*fixed, *(s for s in suspects if s[0] not in dict(fixed))][:MAX_CITATIONS]
-    if fix and suspects and only_undoes(fix, suspects[0][0]):
-        likeliest.reverse()
-    return Located(cite([*likeliest, *raised]), parting, fix)
+    stepless = {each.at for each in walked.settings if each.is_plain or is_alias(each.at)}
+    variables = variables_of(cited[:MAX_CITATIONS], set(filterfalse(is_routine, stepless)))
+
+    def budget(share: float) -> Budget:
+        return replace(effort.budget, seconds=share * (deadline - time.thread_time()))
+
+    tried = Tried()
+    if lines := _lines_to_edit(cited, variables, walked)[: effort.suspects]:
+        tried = try_edits(spec, function, trial, parting, lines, budget(1 - _FOR_NUMBERS))
+        if not tried.lines and variables:
+            tried = try_numbers(spec, function, trial, parting, list(dict(variables)), budget(1))
+    if tried.lines:
+        suspects = [*tried.lines, *suspects[:1]]
+    elif suspects and lines and not is_listed:
+        suspects = if_a_step_is_missing(spec, trial.case, suspects, walked)
+    if not tried.lines and trial.mismatch.failure in ("values", "shape", "error"):
+        suspects = [*suspects, *variables]
+    leads = distinct(suspects)
+    likeliest = [*leads[:1], *(lead for lead in leads[1:] if raised or not is_routine(lead[0]))]
+    return Located(cite([*likeliest[:MAX_CITATIONS], *raised]), parting, tried.fix, parting.cause)
+
+
+def _lines_to_edit(cited: list[Location], variables: list[Lead], walked: Walk) -> list[Location]:
+    """The suspects, what sets their variables, and then every line that ran, the latest first."""
+    loops = [loop for at in cited[:1] for loop in loop_around(at)]
+    makers = [binding.location for at in cited[:1] for binding in bindings_at(at)]
+    rest = sorted(walked.lines, reverse=True)
+    lines = dict.fromkeys(
+        [*cited[:MAX_CITATIONS], *loops, *dict(variables), *cited, *makers, *rest]
+    )
+    return sorted(lines, key=lambda at: at not in cited[:MAX_CITATIONS] and is_routine(at))
 
 
 def _is_written_like(known: WrongAnswer, walked: Walk) -> bool:
@@ -112,69 +121,3 @@ def _is_written_like(known: WrongAnswer, walked: Walk) -> bool:
     theirs = Source.from_text(known.source)
     codes = {theirs.code(number) for number in range(1, len(theirs.lines) + 1)}
     return all(source_of(at.file).code(at.line) in codes for at in walked.lines)
-
-
-def _what_it_differentiates(function: Function) -> Function:
-    """A gradient left in `.grad` has no steps to compare, but the loss that it came from has."""
-
-    def total_loss(*arguments: Any) -> Any:
-        with torch.enable_grad(), mock.patch.object(torch.autograd, "backward") as backward:
-            function(*arguments)
-        return sum(call.args[0] for call in backward.call_args_list)
-
-    return total_loss
-
-
-def _parting(
-    spec: Spec,
-    function: Function,
-    trial: Trial,
-    effort: Effort,
-    seen_as: Callable[[Function], Function] = lambda function: function,
-) -> Parting:
-    def located() -> Parting:
-        (mine, *routes), arguments = traceable(
-            spec, trial.case, function, *spec.routes[: effort.routes]
-        )
-        return locate(
-            seen_as(mine),
-            [seen_as(route) for route in routes],
-            list(arguments.values()),
-            axes=axes_by_position(spec, arguments),
-            sizes=trial.case.sizes,
-            gradients=trial.backward,
-            tolerance=spec.checks.tolerance or 0.0,
-            seconds=effort.seconds,
-        )
-
-    parting, _ = attempt(located)  # a class that cannot be built has only its error to show
-    if parting is None or (parting.error and trial.run.error is None):
-        return Parting()  # the imitation of NumPy raised, and the answer did not
-    return parting
-
-
-def _tried_fix(
-    spec: Spec,
-    function: Function,
-    trial: Trial,
-    parting: Parting,
-    suspects: list[Location],
-    effort: Effort,
-) -> Fix | None:
-    def passes_the_trial() -> bool:
-        return try_case(spec, function, trial.case, backward=trial.backward).mismatch is None
-
-    def passes() -> bool:
-        is_right = not any(each.mismatch for each in try_cases(spec, function))
-        return is_right and first_breach(spec, function) is None
-
-    if not effort.suspects:
-        return None
-    return find_fix(
-        list(dict.fromkeys(suspects))[: effort.suspects],
-        passes_the_trial,
-        confirm=passes,
-        budget=effort.budget,
-        symptom=parting.pattern,
-        constants=parting.numbers,
-    ).fix

@@ -3,6 +3,7 @@
 A match lends its diagnosis to the verdict, so it needs evidence that coincidence cannot supply.
 """
 
+import functools
 from collections import Counter
 from typing import Literal, TypeVar
 
@@ -32,7 +33,7 @@ def match_trials(spec: Spec, function: Function, trials: list[Trial]) -> WrongAn
     An answer that is wrong on ordinary inputs often misses an edge case too, such as NaN in the
     padding. That second mistake must not hide the first.
     """
-    ordinary = [trial for trial in trials if _knobs(trial.case) == _knobs(spec.cases[0])]
+    ordinary = [trial for trial in trials if is_ordinary_case(spec, trial.case)]
     fresh = _fresh_trials(spec, function, trials)
     known = _match(spec, spec.wrong_answers, trials + fresh)
     if known is None and sum(t.gave_a_wrong_result for t in ordinary) >= _ENOUGH_WRONG_RESULTS:
@@ -45,17 +46,19 @@ def match_trials(spec: Spec, function: Function, trials: list[Trial]) -> WrongAn
 
 
 def _fresh_trials(spec: Spec, function: Function, trials: list[Trial]) -> list[Trial]:
-    """The usual case and the first to fail, with new numbers and no round ones among the settings.
+    """The usual case and the first to fail, afresh."""
+    first = next(trial for trial in trials if trial.mismatch)
+    cases = map(fresh_case, dict.fromkeys([spec.cases[0], first.case]))
+    usable = (case for case in cases if case.suits(spec.inputs))
+    return [try_case(spec, function, case, backward=first.backward) for case in usable]
+
+
+def fresh_case(case: Case) -> Case:
+    """With new numbers, and no round ones among the settings.
 
     With theta at 100, code that squares it gives what code that always uses 10000 gives.
     """
-    first = next(trial for trial in trials if trial.mismatch)
-    cases = [
-        case.but(seed=99, **{n: 0.8317 * v for n, v in case.settings if isinstance(v, float)})
-        for case in dict.fromkeys([spec.cases[0], first.case])
-    ]
-    usable = (case for case in cases if case.suits(spec.inputs))
-    return [try_case(spec, function, case, backward=first.backward) for case in usable]
+    return case.but(seed=99, **{n: 0.8317 * v for n, v in case.settings if isinstance(v, float)})
 
 
 def match_mix_up(
@@ -74,6 +77,11 @@ def _is_void(trial: Trial) -> bool:
     return isinstance(have, Tensor) and not have.isfinite().any()
 
 
+def is_ordinary_case(spec: Spec, case: Case) -> bool:
+    """Whether it has none of the kata's special values, such as ties or large scores."""
+    return _knobs(case) == _knobs(spec.cases[0])
+
+
 def _knobs(case: Case) -> list[object]:
     return [case.coarse, *(value for name, value in case.settings if name not in case.sizes)]
 
@@ -81,15 +89,17 @@ def _knobs(case: Case) -> list[object]:
 def _match(spec: Spec, known: dict[_Known, Function], trials: list[Trial]) -> _Known | None:
     """The one known wrong answer that behaves as the answer did, or else nearly so."""
     failures_first = sorted(trials, key=lambda trial: trial.mismatch is None)
+    most_wrong_results = sum(trial.gave_a_wrong_result for trial in trials)
     exact, near = [], []
     for wrong, function in known.items():
         seen: Counter[Likeness] = Counter()
         wrong_results = 0
         for trial in failures_first:
             likeness = _likeness(spec, function, trial)
-            if likeness == "different":
-                break
             seen[likeness] += 1
+            cannot_be_near = most_wrong_results < 1 + 2 * seen["one-raises"]
+            if likeness == "different" or (likeness != "same" and cannot_be_near):
+                break
             wrong_results += likeness == "same" and trial.gave_a_wrong_result
         else:
             if seen["same"] == len(trials):
@@ -102,20 +112,21 @@ def _match(spec: Spec, known: dict[_Known, Function], trials: list[Trial]) -> _K
 
 def match_breach(spec: Spec, breach: Breach) -> WrongAnswer | None:
     """The one known wrong answer that has the right values and breaks a rule in the same way."""
-    if Breach not in spec.memo:
-        spec.memo[Breach] = {
-            wrong: own.culprit
-            for wrong, function in spec.wrong_answers.items()
-            if (own := _breach_of(spec, function))
-        }
-    return _only(
-        [wrong for wrong, culprit in spec.memo[Breach].items() if culprit == breach.culprit]
-    )
+    alike = [each for each in spec.wrong_answers if culprit_of(spec.whole, each) == breach.culprit]
+    return _only(alike)
+
+
+@functools.cache
+def culprit_of(spec: Spec, wrong: WrongAnswer) -> str | None:
+    breach = _breach_of(spec, spec.wrong_answers[wrong])
+    return breach.culprit if breach else None
 
 
 def _breach_of(spec: Spec, function: Function) -> Breach | None:
     if flaw := parameter_flaw(spec, function):
         return flaw
+    if try_case(spec, function, spec.cases[0]).mismatch:  # as most are, which spares the rest
+        return None
     is_right = not any(trial.mismatch for trial in try_cases(spec, function))
     return first_breach(spec, function) if is_right else None
 

@@ -1,5 +1,6 @@
 """Wrong answers that every kata has: its solution, with the arguments mixed up."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -28,15 +29,12 @@ class MixUp(NamedTuple):
         return Counter(re.findall(r"\w+", fix.was)) == Counter(re.findall(r"\w+", fix.text))
 
 
+@functools.cache
 def mix_ups(spec: Spec) -> dict[MixUp, Function]:
-    if mix_ups not in spec.memo:
-        usual = spec.cases[0].build(spec.inputs)
-        spec.memo[mix_ups] = {
-            mix_up: _changed(spec.solution, list(usual), change)
-            for mix_up, change in _changes(usual)
-        }
-    found: dict[MixUp, Function] = spec.memo[mix_ups]
-    return found
+    usual = spec.cases[0].build(spec.inputs)
+    return {
+        mix_up: _changed(spec.solution, list(usual), change) for mix_up, change in _changes(usual)
+    }
 
 
 def _changes(usual: Arguments) -> Iterator[tuple[MixUp, _Change]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from shapes.experiments import runs
 from shapes.experiments.cases import Arguments, Case
@@ -31,11 +32,14 @@ def run(spec: Spec, function: Function, case: Case, *, backward: bool = False) -
 
 def run_own(spec: Spec, function: Function, case: Case, *, backward: bool = False) -> Run:
     """Like `run`, but remembered: the kata's own answers never change."""
-    key = (function, case, backward)
-    if key not in spec.memo:
-        spec.memo[key] = run(spec, function, case, backward=backward)
-    remembered: Run = spec.memo[key]
-    return remembered
+    return _remembered(spec, function, case, backward)
+
+
+@functools.cache
+def _remembered(spec: Spec, function: Function, case: Case, backward: bool) -> Run:
+    own = run(spec, function, case, backward=backward)
+    # Its graph would keep every activation alive.
+    return replace(own, result=tree_map_only(Tensor, Tensor.detach, own.result))
 
 
 def traceable(spec: Spec, case: Case, *functions: Function) -> tuple[list[Function], Arguments]:
@@ -73,4 +77,5 @@ def compare(spec: Spec, have: Run, want: Run) -> Mismatch | None:
 
 def is_brief(spec: Spec, function: Function, case: Case) -> bool:
     """Whether the run makes few enough torch calls to be studied quickly."""
-    return count_calls(lambda: run(spec, function, case)) <= BRIEF_CALLS
+    call, arguments = functools.partial(observed, spec, function), case.build(spec.inputs)
+    return count_calls(lambda: runs.run(call, arguments)) <= BRIEF_CALLS

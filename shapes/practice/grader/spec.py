@@ -5,7 +5,7 @@ import functools
 import inspect
 import math
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import einops
@@ -13,21 +13,23 @@ import numpy
 import torch
 
 from shapes.common.usercode import run_source
-from shapes.experiments.cases import Arguments, Case, Draw, Inputs, standard_cases
-from shapes.experiments.runs import Function
+from shapes.experiments.cases import Arguments, Case, Draw, Inputs, remembering, standard_cases
+from shapes.experiments.runs import Function, attempt
 from shapes.experiments.values import Tolerance
 from shapes.practice.catalogue import Kata, WrongAnswer
 from shapes.practice.grader.arrays import ArrayAnswer
 from shapes.practice.grader.checks import Checks
-from shapes.practice.grader.examples import PassesTheExample, example_calls
 from shapes.practice.grader.modules.answer import ModuleAnswer
 from shapes.practice.grader.modules.flaws import KeepsNoState, UsesEveryParameter
 from shapes.practice.grader.rules import NoTorch, Rule
+from shapes.practice.grader.stated_example import PassesTheExample, example_calls
 from shapes.tracer.annotations import annotated_axes
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
+    """Each is made once, so whatever depends on it alone can be cached by it."""
+
     name: str
     answer_name: str
     checks: Checks
@@ -38,11 +40,15 @@ class Spec:
     cases: tuple[Case, ...]
     examples: tuple[Case, ...]  # the statement's, on which only values are compared
     rules: tuple[Rule, ...]  # the kata's own, and those of its kind of answer
-    memo: dict[Any, Any] = field(default_factory=dict)  # runs of the kata's own answers
+    narrowed_from: "Spec | None" = None  # the kata with the biases that an answer goes without
 
     @property
     def solution(self) -> Function:
         return self.routes[0]
+
+    @property
+    def whole(self) -> "Spec":
+        return self.narrowed_from or self
 
     @property
     def observe(self) -> Function | None:
@@ -75,7 +81,7 @@ def load_spec(kata: Kata) -> Spec:
         routes=tuple(as_function(checks, answer) for answer in right),
         wrong_answers={known: as_function(checks, answer) for known, answer in wrong.items()},
         axes=annotated_axes(solution.forward if checks.layers else solution),
-        inputs=functools.partial(_inputs, checks, calls),
+        inputs=remembering(functools.partial(_inputs, checks, calls)),
         cases=standard_cases(checks.inputs, checks.cases),
         examples=tuple(examples),
         rules=(*checks.rules, *_rules_of_the_kind(kata, checks)),
@@ -83,9 +89,18 @@ def load_spec(kata: Kata) -> Spec:
 
 
 def as_function(checks: Checks, answer: Function) -> Function:
-    if checks.layers:
-        return ModuleAnswer(answer, checks.layers, checks.observe, checks.survey)
-    return ArrayAnswer(answer) if checks.numpy else answer
+    if not checks.layers:
+        return ArrayAnswer(answer) if checks.numpy else answer
+    module = ModuleAnswer(answer, checks.layers, checks.observe, checks.survey)
+    attempt(lambda: module.cast(_with_most_roles(checks)))  # the others can be inferred from it
+    return module
+
+
+@functools.cache
+def _with_most_roles(checks: Checks) -> list[Any]:
+    inputs = functools.partial(_inputs, checks, [])
+    every = (case.build(inputs) for case in standard_cases(checks.inputs, checks.cases))
+    return list(max(every, key=lambda arguments: len(arguments["weights"])).values())
 
 
 def _inputs(checks: Checks, examples: list[Arguments], draw: Draw, /, **settings: Any) -> Arguments:

@@ -1,6 +1,7 @@
 """What the tracer adds to a failure: its findings, and names for the axes of a wrong result."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -10,6 +11,13 @@ from shapes.practice.grader.running import traceable
 from shapes.practice.grader.spec import Spec
 from shapes.tracer.recorder import Recorder
 from shapes.tracer.results import Finding, Recording
+
+# The tracer gives its advice in torch's words. A NumPy answer's own lines have none of them.
+_IN_NUMPY = {
+    "keepdim=True": "keepdims=True",
+    "transpose(1, 2)": "swapaxes(1, 2)",
+    "transpose or permute": "swapaxes or transpose",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +46,12 @@ def trace_case(spec: Spec, function: Function, case: Case) -> CaseTrace:
 def own_findings(spec: Spec, case: Case, traced: CaseTrace) -> tuple[Finding, ...]:
     """The mistakes and errors that the tracer sees in the answer, and not in the solution too."""
     findings = [each for each in traced.recording.findings if each.severity != "warning"]
-    if findings:
-        usual = {each.check for each in trace_case(spec, spec.solution, case).recording.findings}
-        findings = [each for each in findings if each.check not in usual]
-    return tuple(findings)
+    for old, new in _IN_NUMPY.items() if spec.checks.numpy else ():
+        findings = [replace(each, message=each.message.replace(old, new)) for each in findings]
+    return tuple(each for each in findings if each.check not in usual_findings(spec, case))
+
+
+@functools.cache
+def usual_findings(spec: Spec, case: Case) -> set[str]:
+    """The checks that the solution sets off."""
+    return {each.check for each in trace_case(spec, spec.solution, case).recording.findings}

@@ -1,5 +1,6 @@
 """What the grader decided, as plain data that can be pickled. Nothing here imports torch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +29,7 @@ class Difference:
     text: str
     order: Order | None
     picture: Picture | None
+    is_inside_line: bool  # the line goes on from that step
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class Example:
 
 def sizes_text(sizes: dict[str, int]) -> str:
     return ", ".join(f"{name}={size}" for name, size in sizes.items())
+
+
+def with_order(text: str, order: Order | None) -> str:
+    """A sentence that ends in a colon, completed where the order cannot be drawn."""
+    if order is None:
+        return text
+    mine = " ".join("?" if place is None else str(place) for place in order.mine)
+    return f"{text} yours is {mine}, and the reference's {' '.join(map(str, order.reference))}."
 
 
 @dataclass(frozen=True)
@@ -85,3 +95,7 @@ class Verdict:
     @property
     def locations(self) -> tuple[Location, ...]:
         return tuple(Location(citation.file, citation.line) for citation in self.citations)
+
+
+# Is told of a failure as soon as it is certain, by a verdict that has no more than its symptom.
+Announce = Callable[[Verdict], None]

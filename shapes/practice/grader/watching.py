@@ -113,7 +113,7 @@ def _running() -> tuple[tuple[Location, ...], str]:
     return tuple(lines), library
 
 
-def call_name(function: Callable[..., Any]) -> str:
+def _name_of(function: Callable[..., Any]) -> str:
     name = getattr(function, "__name__", "")
     if name == "__get__":
         name = getattr(getattr(function, "__self__", None), "__name__", name)
@@ -142,7 +142,7 @@ class _Calls(TorchFunctionMode):
             return result
         finally:
             arguments = (*args, *kwargs.values())
-            self.seen.append(Call(call_name(func), arguments, result, lines, library))
+            self.seen.append(Call(_name_of(func), arguments, result, lines, library))
 
 
 def _dense(value: Any) -> list[Tensor]:

@@ -66,6 +66,13 @@ class Part(Struct, frozen=True):
         return not isinstance(self.subject, Passage)
 
     @property
+    def to_write(self) -> str | None:
+        """The function, class or method that is asked for, if no starter has it."""
+        if not isinstance(self.subject, Exercise) or self.handout:
+            return None
+        return self.subject.name + ".step" * self.subject.has_step
+
+    @property
     def is_own_code(self) -> bool:
         """Then the mistakes are the learner's, so those fixed later count too."""
         return isinstance(self.subject, Exercise | Feature)

@@ -22,7 +22,8 @@ def judging_runner(round_: Round | None) -> Runner:
 def prepare(part: Part, runner: Runner, file: Path) -> None:
     """Do now what would slow each submission."""
     if isinstance(part.subject, Exercise):
-        runner.prepare(f"{JOBS}:prepare", file, checks_of(part.subject).folder)
+        while runner.prepare(f"{JOBS}:prepare", file, checks_of(part.subject).folder):
+            pass
 
 
 def judge(part: Part, runner: Runner, file: Path) -> Judgement:

@@ -26,6 +26,7 @@ class Mistake:
     evidence: tuple[str, ...] = ()  # what runs showed, in sentences
     fix: TriedFix | None = None
     submitted: str = ""  # the whole file, where the debrief is to search it for a fix
+    drills: tuple[str, ...] = ()  # the kinds of question that rehearse it
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,14 @@ def _explained(result: PartResult, puzzle: Puzzle, file: Path, runner: Runner) -
     seeded = list(zip(puzzle.bugs, result.mistakes, strict=False))
     left = tuple(bug for bug, mistake in seeded if mistake.remark == REMARKS["no"])
     mistakes = [through("with_its_leak", bug, m) if bug in left else m for bug, m in seeded]
-    mistakes += [through("with_its_line", left, m) for m in result.mistakes[len(seeded) :]]
+    for own in (through("with_its_line", left, m) for m in result.mistakes[len(seeded) :]):
+        for index, (bug, mistake) in enumerate(seeded):
+            if own.line and (mistake.line, mistake.remark) == (own.line, REMARKS["unknown"]):
+                wrong_fix = replace(mistake, kata=bug.kata, evidence=own.evidence, fix=own.fix)
+                mistakes[index] = replace(wrong_fix, remark="changed, but still wrong")
+                break
+        else:
+            mistakes.append(own)
     return replace(result, mistakes=tuple(mistakes))
 
 

@@ -67,8 +67,10 @@ class Session:
         """Judge the part in hand, and go on to the next if that settles it."""
         part, submission = self._judge(round_, runner)
         judgement = submission.judgement
-        if not judgement.passed and not self._is_edited(round_, part):
-            return Judgement(notice=f"{part.file_name} has not changed in this part. Is it saved?")
+        if not judgement.passed and not self._is_attempted(round_, part, judgement):
+            said = (judgement.notice or "Not right yet.") if part.must_pass else ""
+            asked = f"{part.file_name} has not changed in this part. Is it saved?"
+            return Judgement(notice=f"{said}\n{asked}".lstrip())
 
         def add(now: Round) -> Round:
             now = replace(now, submissions=(*now.submissions, submission))
@@ -134,7 +136,11 @@ class Session:
 
         self._file.change(guarded)
 
-    def _is_edited(self, round_: Round, part: Part) -> bool:
+    def _is_attempted(self, round_: Round, part: Part, judgement: Judgement) -> bool:
+        """Edited in this part, or written ahead: it runs, and no earlier part asked for it."""
+        asked_before = [earlier.to_write for earlier in round_.parts[: len(round_.results)]]
+        if judgement.ran and part.to_write and part.to_write not in asked_before:
+            return True
         return fingerprint(self.work_file(round_, part)) != round_.untouched
 
     def _hand_out(self, round_: Round) -> Round:
@@ -144,7 +150,7 @@ class Session:
 
     def _close(self, round_: Round, part: Part, last: Submission) -> Round:
         file = self.work_file(round_, part)
-        attempted = bool(round_.submissions) or self._is_edited(round_, part)
+        attempted = bool(round_.submissions) or self._is_attempted(round_, part, last.judgement)
         history, notes = [*round_.submissions, last], []
         final = next((s for s in reversed(history) if s.judgement.ran), last)
         if final is not last:

@@ -3,14 +3,14 @@
 import ast
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from shapes.common.errors import InputError
 from shapes.common.files import write_atomically
+from shapes.common.source import Source
 from shapes.practice.catalogue import Kata
 from shapes.practice.notebooks.writing import starter_cell
-from shapes.practice.workspace import Workspace, fingerprint, starter_fingerprint
+from shapes.practice.workspace import Workspace, fingerprint, starter_fingerprints
 
 
 class CellCopies(Workspace):
@@ -22,7 +22,7 @@ class CellCopies(Workspace):
 
 def answer_in(cells: Sequence[str], kata: Kata) -> str:
     """The last cell that defines the answer, after whatever it uses from other cells."""
-    name = re.findall(r"^(?:def|class) (\w+)", starter_cell(kata), re.MULTILINE)[-1]
+    name = kata.answer_name
     defines = re.compile(rf"^(?:def|class)\s+{name}\b", re.MULTILINE)
     cell = next((cell for cell in reversed(cells) if defines.search(cell)), None)
     if cell is None:
@@ -37,10 +37,8 @@ def save_answer(workspace: Workspace, kata: Kata, source: str) -> Workspace:
     """The workspace in which to grade it. A file with edits that no cell made is left alone."""
     copies = CellCopies(workspace.folder, workspace.progress.notify)
     copy, file = copies.file(kata), workspace.file(kata)
-    is_ours = not file.exists() or fingerprint(file) in (
-        starter_fingerprint(kata),
-        fingerprint(copy),
-    )
+    ours = (*starter_fingerprints(kata), fingerprint(copy))
+    is_ours = not file.exists() or fingerprint(file) in ours
     copy.parent.mkdir(exist_ok=True)
     write_atomically(copy, source)
     if not is_ours:
@@ -50,23 +48,30 @@ def save_answer(workspace: Workspace, kata: Kata, source: str) -> Workspace:
 
 
 def _statements(cell: str) -> list[ast.stmt]:
-    with suppress(SyntaxError):  # the grader reports it, if it is in the answer
-        return ast.parse(cell).body
-    return []
+    """Empty after a syntax error, which the grader reports if it is in the answer."""
+    return Source.from_text(cell).tree.body
 
 
 def _needed(answer: list[ast.stmt], earlier: list[ast.stmt]) -> list[ast.stmt]:
-    """The latest definition of each name that the answer uses, and of what those use."""
-    latest = {name: statement for statement in earlier for name in _defined_by(statement)}
-    own = {name for statement in answer for name in _defined_by(statement)}
-    needed: list[ast.stmt] = []
-    waiting = list(answer)
-    while waiting:
-        for name in _globals_used(waiting.pop()) - own:
-            if name in latest and latest[name] not in needed:
-                needed.append(latest[name])
-                waiting.append(latest[name])
-    return sorted(needed, key=earlier.index)
+    """The definition of each name that the answer uses, and of what those use.
+
+    That is the latest for a function's body, and otherwise the one that there was at the time.
+    """
+    every = [*earlier, *answer]
+    defined = list(map(_defined_by, every))
+    needed = list(range(len(earlier), len(every)))
+    for place in needed:  # which grows
+        used = _globals_used(every[place])
+        for names, end in ((used, len(every)), (used & _read_at_once(every[place]), place)):
+            latest = {name: index for index in range(end) for name in defined[index]}
+            needed += {latest[name] for name in names if name in latest} - set(needed)
+    return [statement for place, statement in enumerate(earlier) if place in needed]
+
+
+def _read_at_once(node: ast.AST) -> set[str]:
+    later = node.body if isinstance(node, ast.FunctionDef) else []
+    inside = (_read_at_once(part) for part in ast.iter_child_nodes(node) if part not in later)
+    return {node.id} if isinstance(node, ast.Name) else set[str]().union(*inside)
 
 
 def _defined_by(statement: ast.stmt) -> list[str]:
@@ -75,6 +80,7 @@ def _defined_by(statement: ast.stmt) -> list[str]:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return [statement.name]
     targets = statement.targets if isinstance(statement, ast.Assign) else []
+    targets = [statement.target] if isinstance(statement, ast.AnnAssign) else targets
     return [
         node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)
     ]

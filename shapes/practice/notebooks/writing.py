@@ -9,8 +9,7 @@ from typing import Any
 
 from shapes.common.files import unused_path, write_atomically
 from shapes.practice.catalogue import Kata, all_kata
-
-FOLDER = "notebooks"
+from shapes.practice.workspace import NOTEBOOKS
 
 # Notebooks keep this line for good, so the module and its three functions must keep their names.
 IMPORT = "from shapes.api import notebook as kata"
@@ -27,7 +26,7 @@ Where `shapes` is not installed, as in a new Colab session, first upload its whe
 
 def write_notebooks(workspace: Path) -> list[Path]:
     """Write the kata that no notebook has yet, and touch no notebook that is there."""
-    folder = workspace / FOLDER
+    folder = workspace / NOTEBOOKS
     folder.mkdir(exist_ok=True)
     existing = b"".join(file.read_bytes() for file in folder.glob("*.ipynb"))
     present = {name.decode() for name in re.findall(rb"kata\.check\(\W+(\w+)", existing)}

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+GIVE_UP = 10  # Linux's SIGUSR1. It ends a fork, and unlike any other end leaves the worker alive
+
 
 @dataclass(frozen=True, slots=True)
 class Job:
@@ -13,7 +15,8 @@ class Job:
     file: Path
     arguments: tuple[Any, ...]
     seconds: float
-    forks: bool
+    is_own: bool = False  # it runs none of the learner's code, and what it leaves behind is wanted
+    reports: bool = False  # the function takes `report`, which sends a value ahead of its result
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +33,11 @@ class Forked:
 @dataclass(frozen=True, slots=True)
 class Printed:
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reported:
+    value: Any
 
 
 @dataclass(frozen=True, slots=True)

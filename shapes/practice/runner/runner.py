@@ -20,12 +20,14 @@ import psutil
 from shapes.common.errors import InputError
 from shapes.common.units import format_bytes
 from shapes.practice.runner.messages import (
+    GIVE_UP,
     Done,
     Forked,
     Job,
     Printed,
     Ready,
     Renewed,
+    Reported,
     receive,
     send,
 )
@@ -34,6 +36,8 @@ TIME_LIMIT_SECONDS = 10.0
 MEMORY_LIMIT_BYTES = 2**30  # on top of what the worker held when the job began
 POLL_SECONDS = 0.02
 GRACE_SECONDS = 5.0  # for the worker's own timer, which also finds the line
+
+Report = Callable[[Any], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,39 +82,74 @@ class Runner:
         file: Path,
         *arguments: Any,
         stands: Callable[[Any], bool] = lambda _: False,
+        report: Report | None = None,
     ) -> JobResult:
         """Call `function(file, *arguments)` where no earlier file can have spoiled the result.
 
-        `stands` tells the values that are good from any process, such as a pass.
+        `stands` tells the values that are good from any process, such as a pass. With `report`,
+        the function gets a keyword of that name, by which it can send values ahead of its result.
         """
         worker = self.start()
         was_clean = worker.is_clean
-        result = self._submit(function, file, arguments, is_own=False)
+        job = Job(function, file.resolve(), arguments, self._seconds, reports=bool(report))
+        result = self._submit(job, report if was_clean else None)
         if worker.can_fork or (result.value is not None and stands(result.value)):
             return result
         self.close()
         self.start()
-        return result if was_clean else self.run(function, file, *arguments, stands=stands)
+        if was_clean:
+            return result
+        return self.run(function, file, *arguments, stands=stands, report=report)
 
-    def prepare(self, function: str, file: Path, *arguments: Any) -> None:
-        """Run none but our own code, in the worker itself, so that later jobs find it done."""
-        self._submit(function, file, arguments, is_own=True)
+    def run_until(
+        self, is_interrupted: Callable[[], bool], function: str, file: Path, *arguments: Any
+    ) -> Any:
+        """The value of a job that can be done without. None if it is interrupted or fails.
 
-    def _submit(self, function: str, file: Path, arguments: Any, *, is_own: bool) -> JobResult:
+        Only a fork can be given up at no cost, so elsewhere the job is not begun.
+        """
+        if not self.start().can_fork:
+            return None
+        job = Job(function, file.resolve(), arguments, self._seconds)
+        return self._submit(job, is_interrupted=is_interrupted).value
+
+    def prepare(self, function: str, file: Path, *arguments: Any) -> bool:
+        """Run none but our own code, in the worker itself, so that later jobs find it done.
+
+        True if the function says that it has more to do.
+        """
+        job = Job(function, file.resolve(), arguments, self._seconds, is_own=True)
+        return bool(self._submit(job).value)
+
+    def _submit(
+        self,
+        job: Job,
+        report: Report | None = None,
+        is_interrupted: Callable[[], bool] = lambda: False,
+    ) -> JobResult:
         printed: list[str] = []
         worker, done = self.start(), None
         try:
             worker.wait_until_ready()
-            worker.is_clean &= is_own or worker.can_fork
-            forks = worker.can_fork and not is_own
-            job = Job(function, file.resolve(), arguments, self._seconds, forks)
-            done = self._supervise(worker, job, printed)
+            worker.is_clean &= job.is_own or worker.can_fork
+            for news in self._supervise(worker, job, is_interrupted):
+                if isinstance(news, Printed):
+                    printed.append(news.text)
+                elif isinstance(news, Done):
+                    done = news
+                    break
+                elif report:
+                    report(news.value)
         finally:
             if done is None or done.is_fatal:
                 self.close()
+        assert done is not None
         return JobResult(done.value, done.problem, "".join(printed))
 
-    def _supervise(self, worker: "_Worker", job: Job, printed: list[str]) -> Done:
+    def _supervise(
+        self, worker: "_Worker", job: Job, is_interrupted: Callable[[], bool]
+    ) -> Iterator[Printed | Reported | Done]:
+        """What the job sends, and a `Done` in its place if it passes a limit or dies."""
         process = worker.pid
         ceiling = _memory(process) + self._memory
         worker.submit(job)
@@ -119,21 +158,22 @@ class Runner:
         while polls_left > 0:
             polls_left -= 1
             for message in worker.messages_within(POLL_SECONDS):
-                if isinstance(message, Printed):
-                    printed.append(message.text)
-                elif isinstance(message, Forked):
+                if isinstance(message, Forked):
                     process = message.pid
                 elif isinstance(message, Renewed):
                     polls_left = polls_allowed
                 else:
-                    return message or _stopped(_cause_of_death(worker, job))
+                    yield message or _stopped(_cause_of_death(worker, job))
             if _memory(process) > ceiling:
-                return _stopped(
+                yield _stopped(
                     f"{job.file.name}: stopped for using over {format_bytes(self._memory)} of "
                     "memory. The test inputs are tiny: look for a size that is far too large, or "
                     "a list that never stops growing."
                 )
-        return _stopped(f"{job.file.name}: {_too_slow(job)}")
+            if process != worker.pid and is_interrupted():
+                with suppress(ProcessLookupError):
+                    os.kill(process, GIVE_UP)
+        yield _stopped(f"{job.file.name}: {_too_slow(job)}")
 
 
 class _Worker:

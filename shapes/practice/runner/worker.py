@@ -1,6 +1,7 @@
 """The process in which learners' files run. Its arguments name functions that warm it up."""
 
 import faulthandler
+import functools
 import gc
 import io
 import linecache
@@ -12,28 +13,32 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 from shapes.common.errors import InputError
+from shapes.common.garbage import torch_left_uncollected
 from shapes.common.usercode import describe_error
 from shapes.practice.runner import time_limit
 from shapes.practice.runner.messages import (
+    GIVE_UP,
     Done,
     Forked,
     Job,
     Printed,
     Ready,
     Renewed,
+    Reported,
     receive,
     send,
 )
 
 MAX_PRINTED_CHARACTERS = 20_000
+_FOR_THE_GIL = 0.5  # seconds that a thread of Python is given to get it
 _JOB_DONE = 113  # a fork's exit status, and unlike any that an answer ends with by accident
 
 
@@ -45,18 +50,22 @@ def main(warm_ups: list[str]) -> None:
     threading.Thread(target=_listen, args=(requests, jobs, forks), daemon=True).start()
     faulthandler.enable(log)
     sys.breakpointhook = lambda *_, **__: print("(breakpoint() is skipped while grading)")
-    with redirect_stderr(log):
+    with redirect_stderr(log), torch_left_uncollected():
         for name in warm_ups:
             pkgutil.resolve_name(name)()
     gc.freeze()  # or a collection now and then walks all of torch, in the middle of a job
-    send(replies, Ready(os.getpid(), _can_fork()))
+    can_fork = _can_fork()
+    send(replies, Ready(os.getpid(), can_fork))
     while True:
         job = jobs.get()
-        with _in_a_fork(replies, forks) if job.forks else nullcontext(True) as is_mine:
-            if is_mine:
-                with _timed(job.seconds, replies, log):
-                    done = _run(job, _Forwarder(replies))
-                send(replies, done)
+        work = functools.partial(_run, job, replies, log)
+        if can_fork and not job.is_own:
+            _in_a_fork(work, replies, forks)
+        else:
+            send(replies, work())
+        if job.is_own:
+            gc.collect()
+            gc.freeze()  # what it prepared is there to stay
 
 
 def _can_fork() -> bool:
@@ -65,45 +74,58 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and not (torch and torch.accelerator.is_available())
 
 
-@contextmanager
-def _in_a_fork(replies: IO[bytes], forks: list[int]) -> Iterator[bool]:
-    """Gives True in the fork, which ends with the block. If it dies, the worker dies alike."""
-    if pid := os.fork():
-        forks[:] = [pid]
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        forks.clear()
-        if status != _JOB_DONE:
-            faulthandler.disable()
-            if status < 0:
-                os.kill(os.getpid(), -status)
-            os._exit(status)
-        yield False
-        return
-    send(replies, Forked(os.getpid()))
-    yield True
-    os._exit(_JOB_DONE)
+def _in_a_fork(work: Callable[[], Done], replies: IO[bytes], forks: list[int]) -> None:
+    """If the fork dies, the worker dies alike."""
+    if not (pid := os.fork()):
+        send(replies, Forked(os.getpid()))
+        done = work()
+        signal.signal(GIVE_UP, signal.SIG_IGN)  # or the job could be reported done twice
+        send(replies, done)
+        os._exit(_JOB_DONE)
+    forks[:] = [pid]
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    forks.clear()
+    if status == -GIVE_UP:
+        send(replies, Done(None, "It was interrupted."))
+    elif status != _JOB_DONE:
+        faulthandler.disable()
+        if status < 0:
+            os.kill(os.getpid(), -status)
+        os._exit(status)
 
 
 @contextmanager
 def _timed(seconds: float, replies: IO[bytes], log: IO[str]) -> Iterator[None]:
     """End the process `seconds` after the block began or last renewed its limit."""
-    started = -math.inf
+    started, ended = -math.inf, threading.Event()
 
     def start() -> None:
         nonlocal started
         if time.monotonic() - started > seconds / 100:  # a quick job is spared the cost
             started = time.monotonic()
-            # This timer is a thread of C: it fires even if the GIL is held or the parent is gone.
-            faulthandler.dump_traceback_later(seconds, exit=True, file=log)
+            # This timer is a thread of C, so it fires even if one long call holds the GIL.
+            faulthandler.dump_traceback_later(seconds + _FOR_THE_GIL, exit=True, file=log)
             send(replies, Renewed())
 
+    def stop_when_due() -> None:
+        """With the GIL. Without it, reading a stack that Python is changing may crash."""
+        while not ended.wait(started + seconds - time.monotonic()):
+            if time.monotonic() >= started + seconds:
+                log.write(f"Timeout ({seconds})\n")  # as the timer begins its report
+                faulthandler.dump_traceback(log)
+                os._exit(1)
+
     start()
+    watcher = threading.Thread(target=stop_when_due, daemon=True)
+    watcher.start()
     time_limit.listeners.append(start)
     try:
         yield
     finally:
         time_limit.listeners.remove(start)
         faulthandler.cancel_dump_traceback_later()
+        ended.set()
+        watcher.join()
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes], IO[str]]:
@@ -127,11 +149,19 @@ def _listen(requests: IO[bytes], jobs: "queue.SimpleQueue[Job]", forks: list[int
         os._exit(0)  # the pipe closes however the parent ends
 
 
-def _run(job: Job, output: Any) -> Done:
+def _run(job: Job, replies: IO[bytes], log: IO[str]) -> Done:
     function = pkgutil.resolve_name(job.function)
+    if job.reports:
+        function = functools.partial(function, report=lambda value: send(replies, Reported(value)))
+    output: Any = _Forwarder(replies)
     value = problem = None
     try:
-        with redirect_stdout(output), redirect_stderr(output), _fresh_imports(job.file.parent):
+        with (
+            _timed(job.seconds, replies, log),
+            redirect_stdout(output),
+            redirect_stderr(output),
+            _fresh_imports(job.file.parent),
+        ):
             value = function(job.file, *job.arguments)
     except InputError as error:
         problem = str(error)
@@ -150,15 +180,17 @@ def _fresh_imports(folder: Path) -> Iterator[None]:
     finally:
         sys.path[:] = path
         os.chdir(start)
-        for name, module in list(sys.modules.items()):
-            if isinstance(getattr(module, "__dict__", {}).get("__loader__"), _UncachedLoader):
-                del sys.modules[name]
+        while _UncachedLoader.loaded:
+            sys.modules.pop(_UncachedLoader.loaded.pop(), None)
 
 
 class _UncachedLoader(SourceFileLoader):
     """Bytecode is keyed on a file's size and whole seconds, which two quick saves can share."""
 
+    loaded: ClassVar[set[str]] = set()
+
     def get_code(self, fullname: str) -> CodeType:
+        self.loaded.add(fullname)
         linecache.cache.pop(self.path, None)
         return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
 

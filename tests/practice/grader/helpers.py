@@ -10,7 +10,7 @@ from shapes.practice.grader.spec import define
 
 # With no search for a fix, which is slow, and with time enough on a busy machine.
 PATIENT = replace(QUICK, seconds=2, suspects=0)
-FIXING = replace(QUICK, seconds=60, suspects=8, budget=Budget(tries=600, seconds=60))
+FIXING = replace(QUICK, seconds=60, suspects=8, budget=Budget(tries=600, seconds=120))
 
 
 def grade_body(name, body, effort=PATIENT):

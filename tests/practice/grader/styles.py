@@ -13,6 +13,9 @@ from pathlib import Path
 from shapes.practice.catalogue import Kata, find_kata
 from tests.benchmarks.mutating import Mutant
 
+FOLDER = Path(__file__).parent / "answers"
+SETS = sorted(file.stem for file in FOLDER.glob("*.txt"))
+
 
 @dataclass(frozen=True)
 class Style:
@@ -24,7 +27,8 @@ class Style:
 
 
 def read_styles(name):
-    text = (Path(__file__).parent / "answers" / f"{name}.txt").read_text(encoding="utf-8")
+    """`name` is one of SETS, or the path of such a file."""
+    text = (FOLDER / f"{name}.txt" if name in SETS else Path(name)).read_text(encoding="utf-8")
     styles = []
     for block in text.split("=== ")[1:]:
         title, *lines = block.splitlines()

@@ -36,9 +36,10 @@ def test_a_cause_that_is_certain_is_named(old, new, cause):
     assert cause in grade_edit(MHA, old, new).cause
 
 
-def test_a_dropped_result_is_cited_but_a_printed_one_is_not():
+def test_a_dropped_result_is_a_cause_but_a_printed_one_is_not():
     dropped = "scores.masked_fill(~mask[:, None, None], -torch.inf)\nreturn scores.softmax(-1)"
-    assert cited(grade_body("padding_mask", dropped))[0].startswith("scores.masked_fill")
+    verdict = grade_body("padding_mask", dropped)
+    assert "not kept" in verdict.cause and cited(verdict)[0].startswith("scores.masked_fill")
     printed = grade_body("merge_heads", "print(x.sum())\nreturn x.transpose(1, 2).flatten(2) + 1")
     assert printed.cause is None and "print(x.sum())" not in cited(printed)
 

@@ -74,7 +74,8 @@ def test_a_known_mistake_is_recognised_in_another_spelling():
 def test_an_unlisted_mistake_borrows_no_diagnosis(scale):
     verdict = grade_edit(MHA, "d_head**0.5", scale)
     assert (verdict.failure, verdict.trap) == ("values", None)
-    assert verdict.cause is None and "factor" in verdict.difference.text
+    assert "softmax() are right but for a constant factor" in verdict.cause
+    assert "factor" in verdict.difference.text
     assert scale in cited(verdict)[0]
 
 

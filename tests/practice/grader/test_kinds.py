@@ -133,3 +133,8 @@ def test_a_wrong_class_with_a_module_for_each_head_is_read_head_by_head():
     verdict = grade(style.kata, define(style.kata, source, "answer"), PATIENT)
     assert "triu" in cited(verdict)[0]
     assert "self.heads.0.query.weight, self.heads.0.key.weight" in verdict.guess
+
+
+def test_advice_to_a_numpy_answer_is_in_numpy_s_words():
+    body = "s = x @ x.swapaxes(1, 2)\nreturn s / s.sum(axis=-1)"
+    assert "Pass keepdims=True" in grade_body("attention_numpy", body).findings[0].message

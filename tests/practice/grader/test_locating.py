@@ -9,30 +9,33 @@ MHA = "multi_head_attention"
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
+    ("old", "new", "seen"),
     [
-        ("x @ w_k", "x @ w_q"),
-        ("d_head**0.5", "3"),
-        ("softmax(dim=-1)", "softmax(dim=0)"),
-        (".tril()", ".tril(2)"),
-        ("scores = scores.masked_fill(~", "scores.masked_fill(~"),
+        ("x @ w_k", "x @ w_q", "w_q in place of w_k"),
+        ("d_head**0.5", "3", "constant factor"),
+        ("softmax(dim=-1)", "softmax(dim=0)", "with another dim here"),
+        (".tril()", ".tril(2)", "with another diagonal here"),
+        ("scores = scores.masked_fill(~", "scores.masked_fill(~", "which is not kept"),
         (
             "w_v).view(batch, seq, n_heads, d_head)",
             "w_v).view(seq, batch, n_heads, d_head).transpose(0, 1)",
+            "cuts across",
         ),
-        ("weights @ v", "weights.detach() @ v"),
-        ("weights @ v", "weights.mul_(1) @ v"),
-        ("weights @ v", "weights.float() @ v"),
+        ("weights @ v", "weights.detach() @ v", "gradient stops"),
+        ("weights @ v", "weights.mul_(1) @ v", "in place"),
+        ("weights @ v", "weights.float() @ v", "float32"),
     ],
 )
-def test_the_faulty_line_is_cited(old, new):
-    citations = grade_edit(MHA, old, new).citations[:2]
-    assert any(new in each.source for each in citations), citations
+def test_the_faulty_line_is_cited_with_what_was_seen_there(old, new, seen):
+    verdict = grade_edit(MHA, old, new)
+    citation = next(each for each in verdict.citations[:2] if new in each.source)
+    said = [citation.note, verdict.cause or "", *(each.message for each in verdict.findings)]
+    assert any(seen in text for text in said), said
 
 
 def test_an_unlisted_mistake_is_described_in_axis_names():
     verdict = grade_edit(MHA, "d_head**0.5", "3")
-    assert verdict.cause is None and "n_heads=3" in verdict.difference.text
+    assert verdict.trap is None and "n_heads=3" in verdict.difference.text
 
 
 def test_a_line_that_only_sets_a_number_is_cited():

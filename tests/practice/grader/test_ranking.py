@@ -2,11 +2,9 @@
 
 import pytest
 
-from shapes.common.source import Location
-from shapes.experiments.fixes import Fix
 from shapes.practice.grader.grading import grade
+from shapes.practice.grader.idioms import usualness
 from shapes.practice.grader.spec import define
-from shapes.practice.grader.undoing import only_undoes
 from tests.practice.grader.helpers import FIXING, PATIENT, cited, grade_body
 from tests.practice.grader.styles import read_styles
 
@@ -37,6 +35,12 @@ def test_the_faulty_line_is_cited_first(faulty, effort):
     assert cited(grade(kata, define(kata, mistake.source, "answer"), effort))[0] == faulty
 
 
+def test_a_mask_value_that_scores_can_reach_is_refused():
+    style = next(each for each in read_styles("varied_c") if each.kata.name == "attention_numpy")
+    timid = next(each for each in style.mistakes if "-1e3" in each.source)
+    assert not grade(style.kata, define(style.kata, timid.source, "answer"), PATIENT).passed
+
+
 def test_one_wrong_name_is_not_called_a_swap():
     body = """
         dot = (grad_out * probs).sum(-1, keepdim=True)
@@ -52,18 +56,80 @@ def test_what_only_the_imitation_of_numpy_raises_is_not_reported():
     assert not any("raised" in citation.note for citation in verdict.citations)
 
 
-def test_a_corrected_comparison_undoes_nothing(tmp_path):
-    file = tmp_path / "answer.py"
-    file.write_text("a = x.T\nc = a > 0\n")
-    assert not only_undoes(Fix(str(file), 2, "c = a >= 0", "c = a > 0"), Location(str(file), 1))
+def first_cited(name, body):
+    verdict = grade_body(name, body, FIXING)
+    return cited(verdict)[0], verdict
+
+
+def test_of_two_lines_that_can_be_fixed_the_one_with_a_stray_value_is_first():
+    body = """
+        dot = -(grad_out * probs).sum(-1, keepdim=True)
+        centred = grad_out - dot
+        return probs * centred
+    """
+    line, verdict = first_cited("softmax_backward", body)
+    assert line.startswith("dot =") and verdict.fix.text.strip().startswith("dot =")
+    assert cited(verdict)[1].startswith("centred") and "so does" in verdict.citations[1].note
+
+
+def test_usual_code_is_preferred():
+    assert usualness("steps = 0") > usualness("steps = 1")
+    assert usualness("y = -x.sum()") > usualness("y = (-x).sum()")
+
+
+def test_a_second_flaw_in_an_edge_case_does_not_hide_the_first():
+    body = """
+        rows = grad_out.view(-1, grad_out.shape[-1])
+        table = rows.new_ones(vocab, rows.shape[-1])
+        return table.index_add(0, tokens.flatten(), rows)
+    """
+    line, verdict = first_cited("embedding_backward", body)
+    assert line.startswith("table =") and verdict.fix is None
+    assert "plain inputs" in verdict.citations[0].note
+
+
+def test_a_variable_that_the_fix_goes_round_is_cited():
+    body = """
+        width = len("d_head") * 11 + 7
+        return (q @ k.mT / math.sqrt(width)).softmax(-1) @ v
+    """
+    line, verdict = first_cited("single_head_attention", body)
+    assert line.startswith("width =") and "does without width" in verdict.citations[0].note
+
+
+def test_a_wrong_number_that_no_edit_works_out_is_cited():
+    body = """
+        base = 500.0
+        angles = positions[:, None] / base ** (torch.arange(0, d_model, 2) / d_model)
+        return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+    """
+    assert first_cited("sinusoidal_positions", body)[0] == "base = 500.0"
+
+
+def test_a_line_that_does_nothing_is_taken_for_a_missing_step():
+    body = """
+        shifted = grad_out
+        return probs * shifted
+    """
+    line, verdict = first_cited("softmax_backward", body)
+    assert line == "shifted = grad_out" and verdict.fix is None
 
 
 @pytest.mark.parametrize(
-    ("text", "undoes"),
-    [("c = 2 * a.T - b", True), ("c = 2 * a - b.T", False), ("c = 2 * (a - b)", False)],
+    ("name", "faulty"),
+    [
+        pytest.param("varied_b", "gw = H // self.p", id="a class that raises"),
+        pytest.param("varied_b", "return pick", id="an unread variable"),
+        pytest.param("varied_a", "self.linear.weight.requires_grad = True", id="not frozen"),
+        pytest.param("curriculum_sixth", "nn.init.normal_(self.weight)", id="a starting value"),
+        pytest.param("curriculum_blind", "tiles = images.unfold(2, p, 1)", id="an odd length"),
+    ],
 )
-def test_only_a_step_added_to_the_suspects_result_undoes_it(tmp_path, text, undoes):
-    file = tmp_path / "answer.py"
-    file.write_text("b = x + 1\na = x.T\nc = 2 * a - b\n")
-    fix = Fix(str(file), 3, text, "c = 2 * a - b")
-    assert only_undoes(fix, Location(str(file), 2)) is undoes
+def test_faults_that_no_value_shows_are_cited_first(name, faulty):
+    kata, mistake = next(
+        (style.kata, mistake)
+        for style in read_styles(name)
+        for mistake in style.mistakes
+        if faulty in mistake.source.splitlines()[mistake.faulty_lines[0] - 1]
+    )
+    assert faulty in cited(grade(kata, define(kata, mistake.source, "answer"), FIXING))[0]

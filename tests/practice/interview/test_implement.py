@@ -95,6 +95,23 @@ def test_what_cannot_be_called_is_said_at_once(task, number, source, said, runne
     assert said in judgement.notice and not judgement.mistakes
 
 
+@pytest.mark.parametrize(
+    ("new", "raised", "kata"),
+    [("@ wo[1:], ks", "RuntimeError", "kv_cache_step"), ("@ w0, ks", "NameError", None)],
+)
+def test_an_error_is_said_at_once_and_one_of_shapes_has_a_kata(new, raised, kata, runner, tmp_path):
+    (file := tmp_path / "attention.py").write_text(Edit("@ wo, ks", new).apply(CACHED))
+    judgement = judge(parts.attention_parts(0)[3], runner, file)
+    assert raised in judgement.notice and judgement.mistakes[0].kata == kata
+
+
+def test_a_line_that_no_fix_confirms_is_marked_as_a_guess(runner, tmp_path):
+    source = "def forward(x, w1, b1, w2, b2):\n    return (x @ w1) ** 3 @ w2"
+    (file := tmp_path / "mlp.py").write_text(source)
+    (mistake,) = judge(parts.numpy_mlp_parts(0)[0], runner, file).mistakes
+    assert mistake.fix is None and "the line is a guess" in " ".join(mistake.evidence)
+
+
 def test_a_step_that_computes_earlier_tokens_again_is_no_cache(runner, tmp_path):
     again = """
     def step(self, x, cache):

@@ -107,6 +107,28 @@ def test_submitting_an_unchanged_file_is_no_mistake(session, runner):
     assert session.current().submissions == ()
 
 
+def test_an_answer_that_was_written_ahead_still_hears_why_it_cannot_be_called(session, runner):
+    session.start(find_task("implement", "numpy-mlp"), 0, 45)
+    session.skip(write(session, "def loss(logits): ..."), runner)
+    assert "cannot be called as loss(" in session.submit(session.current(), runner).notice
+
+
+def test_a_wrong_answer_that_was_written_ahead_is_an_attempt(session, runner):
+    session.start(find_task("implement", "numpy-mlp"), 0, 45)
+    source = """import numpy as np
+def loss(logits, targets):
+    p = np.exp(logits - logits.max(1, keepdims=True))
+    p = p / p.sum(1, keepdims=True)
+    return -np.log(p[np.arange(len(p)), targets]).mean()
+"""
+    session.skip(write(session, source), runner)
+    assert session.submit(session.current(), runner).notice == ""
+    session.finish(session.current(), runner)
+    _, loss, gradients, _ = session.current().results
+    assert (loss.attempted, loss.submissions, gradients.attempted) == (True, 1, False)
+    assert "underflows to 0" in loss.mistakes[0].cause
+
+
 def test_clock_runs_with_no_process_and_late_edits_are_noted(session, progress, runner, wait):
     session.start(find_task("implement"), 0, 10)
     wait(590)

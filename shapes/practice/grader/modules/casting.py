@@ -1,9 +1,10 @@
 """Dealing a kata's roles to a module's parameters, in the order in which it uses them.
 
 That order cannot tell queries from keys, nor how a fused projection is laid out. Each possibility
-is a `Layout`, and `answer` picks among them by results.
+is a `Layout`, and `fitting` picks among them by results.
 """
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ Order = tuple[int, ...]
 Layout = dict[tuple[int, int, int], tuple[Order, Order, Order]]
 
 
+@functools.cache
 def _form(layer: Linear) -> tuple[int, int, int]:
     return len(layer.names.split()), len(factors(layer.d_in)), len(factors(layer.d_out))
 
@@ -70,35 +72,55 @@ class Cast:
     spare: list[Use] = field(default_factory=list)
     by_head: bool = False  # a projection comes in more parts than it has names
     _fixed: Weights = field(default_factory=dict)
-    _linear: list[tuple[Linear, Tensor, Tensor]] = field(default_factory=list)
+    _linear: list[tuple[Linear, list[Tensor]]] = field(default_factory=list)  # each bias below
+    _parts: dict[object, list[tuple[Tensor, Tensor | None]]] = field(default_factory=dict)
+
+    @property
+    def is_whole(self) -> bool:
+        """Every role has a parameter, and every parameter a role."""
+        return not (self.missing or self.spare or self.survey.unused or self.survey.error)
 
     def roles(self, layout: Layout) -> Weights:
         """An optional bias that the module lacks is left out."""
         roles = dict(self._fixed)
-        for layer, matrix, bias in self._linear:
+        for layer, blocks in self._linear:
             names = layer.names.split()
-            name_order, row_order, column_order = layout[_form(layer)]
-            matrix = _reordered(matrix.T, factors(layer.d_in), row_order).T
-            columns = (len(names), *factors(layer.d_out))
-            both = _reordered(torch.cat([matrix, bias[None]]), columns, column_order)
-            for index, part in zip(name_order, both.chunk(len(names), dim=1), strict=True):
-                roles[f"w_{names[index]}"] = part[:-1]
-                if (part[-1] != NO_BIAS).all():
-                    roles[f"b_{names[index]}"] = part[-1]
+            name_order, *orders = layout[_form(layer)]
+            if (key := (layer, *orders)) not in self._parts:
+                self._parts[key] = [part for own in blocks for part in _parts(layer, own, *orders)]
+            for index, (own_matrix, own_bias) in zip(name_order, self._parts[key], strict=True):
+                roles[f"w_{names[index]}"] = own_matrix
+                if own_bias is not None:
+                    roles[f"b_{names[index]}"] = own_bias
         return roles
 
     def roles_as_named(self, layout: Layout) -> int:
         """How many roles come from a parameter of their name: w_q from query, q_proj or wq."""
         roles, count = self.roles(layout), 0
-        for layer, _, _ in self._linear:
+        for layer, _ in self._linear:
             for name in layer.names.split() if " " in layer.names else ():
                 own = self.survey.parameter_at(roles[f"w_{name}"]).lower()
                 count += bool(re.search(rf"(^|[._])w?{name[0]}", own))
         return count
 
 
+def _parts(
+    layer: Linear, block: Tensor, row_order: Order, column_order: Order
+) -> list[tuple[Tensor, Tensor | None]]:
+    """A matrix and a bias for each name in the block, in the order in which they are stored."""
+    count = block.shape[1] // layer.shape[1]
+    matrix = _reordered(block[:-1].T, factors(layer.d_in), row_order).T
+    both = _reordered(torch.cat([matrix, block[-1:]]), (count, *factors(layer.d_out)), column_order)
+    return [
+        (part[:-1].contiguous(), None if NO_BIAS in part[-1].tolist() else part[-1])
+        for part in both.chunk(count, dim=1)
+    ]
+
+
 def _reordered(matrix: Tensor, sizes: tuple[int, ...], order: Order) -> Tensor:
     """Columns whose factors are stored in `order`, with those factors put in their own."""
+    if list(order) == sorted(order):
+        return matrix
     stored = matrix.unflatten(1, [sizes[factor] for factor in order])
     return stored.permute(0, *(1 + order.index(i) for i in range(len(order)))).flatten(1)
 
@@ -124,6 +146,8 @@ def _deal_table(cast: Cast, layer: Table, left: list[Use]) -> list[Use]:
     for use in left:
         name = survey.parameter_at(use.addresses)
         table = survey.addresses[name]
+        if table.shape == (layer.width, layer.rows) and layer.width != layer.rows:
+            table = table.T.contiguous()  # stored as the head reads it
         if table.shape[-1:] == (layer.width,) and table.numel() == layer.rows * layer.width:
             cast._fixed[f"table_{layer.name}"] = table.view(layer.rows, layer.width)
             return [use for use in left if survey.parameter_at(use.addresses) == name]
@@ -147,16 +171,19 @@ def _deal_norm(cast: Cast, layer: Norm, left: list[Use]) -> list[Use]:
 def _deal_linear(cast: Cast, layer: Linear, left: list[Use]) -> list[Use]:
     """The matrix may come in blocks of columns, such as one a head, or in blocks of rows."""
     rows, columns = layer.shape[0], layer.shape[1] * len(layer.names.split())
-    ways = itertools.product(range(len(left)), ((1, columns, rows), (0, rows, columns)))
-    for start, (axis, full, across) in (way for way in ways if left[way[0]].kind == "matrix"):
+    matrices = [use for use in left if use.kind == "matrix"]
+    ways = itertools.product(range(len(matrices)), ((1, columns, rows), (0, rows, columns)))
+    for start, (axis, full, across) in ways:
         blocks: dict[Use, Tensor] = {}
+        stacks: dict[Use, Tensor] = {}
         room = full
-        for use in left[start:]:
-            options = [use.addresses, *([] if use.is_oriented else [use.addresses.mT])]
-            for stack in options if use.kind == "matrix" and room else ():
+        for use in matrices[start:]:
+            if not room:
+                break
+            for stack in [use.addresses, *([] if use.is_oriented else [use.addresses.mT])]:
                 count, *sizes = stack.shape
                 if sizes[1 - axis] == across and count * sizes[axis] <= room:
-                    blocks[use] = torch.cat(list(stack), axis)
+                    blocks[use], stacks[use] = torch.cat(stack.unbind(), axis), stack
                     room -= count * sizes[axis]
                     break
         if room:
@@ -170,8 +197,13 @@ def _deal_linear(cast: Cast, layer: Linear, left: list[Use]) -> list[Use]:
             bias.addresses if bias else torch.full((width,), NO_BIAS)
             for bias, width in zip(biases, widths, strict=True)
         ]
+        for use, stack in stacks.items():  # which settles it for sizes at which both ways would fit
+            use.addresses, use.is_oriented = stack, True
         cast.by_head |= len(blocks) > len(layer.names.split()) > 1
-        cast._linear.append((layer, torch.cat(list(blocks.values()), axis), torch.cat(parts)))
+        both = torch.cat([torch.cat(list(blocks.values()), axis), torch.cat(parts)[None]])
+        # As with queries alone beside fused keys and values, where each is laid out by itself.
+        is_apart = len(set(widths)) > 1 and not any(width % layer.shape[1] for width in widths)
+        cast._linear.append((layer, list(both.split(widths, 1)) if is_apart else [both]))
         return [*blocks, *filter(None, biases)]
     return []
 

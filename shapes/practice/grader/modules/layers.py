@@ -77,3 +77,7 @@ Layers = Callable[..., Sequence[Layer]]  # takes the constructor's arguments
 
 def is_bias(role: str) -> bool:
     return role.startswith(("b_", "bias_"))
+
+
+def is_gain(role: str) -> bool:
+    return role.startswith("gain_")

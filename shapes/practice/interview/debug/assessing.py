@@ -16,11 +16,10 @@ from pathlib import Path
 from types import ModuleType
 from unittest import mock
 
-import torch
-
 from shapes.common.usercode import load_file
+from shapes.experiments.runs import neutral_state
 from shapes.practice.interview.debug.behaviour import Behaviour, module_from, probes_of
-from shapes.practice.interview.debug.results import Answer, Assessment, BugState
+from shapes.practice.interview.debug.results import Assessment, BugState, YesOrNo
 from shapes.practice.interview.debug.seeding import read_pool, with_bugs
 from shapes.practice.interview.given import Bug, Puzzle
 
@@ -29,11 +28,11 @@ def assess(file: Path, puzzle: Puzzle) -> Assessment:
     """Judge `file`, the learner's edited copy of `puzzle.source`."""
     module, source = load_file(file), importlib.util.decode_source(file.read_bytes())
     handout = _handout(puzzle.task, puzzle.clean)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with neutral_state():
         seen = Behaviour(module, handout.probes)
         matches = [left for left in _subsets(puzzle.bugs) if seen.matches(handout.behaviour(left))]
-        fixed: dict[Bug, Answer]
-        broke: Answer
+        fixed: dict[Bug, YesOrNo]
+        broke: YesOrNo
         suspects: list[str]
         if len(matches) == 1 and seen.is_informative():
             fixed = {bug: "no" if bug in matches[0] else "yes" for bug in puzzle.bugs}
@@ -79,7 +78,7 @@ _handout = lru_cache(maxsize=1)(_Handout)
 
 def _judge_parts(
     handout: _Handout, module: ModuleType, source: str, bugs: tuple[Bug, ...]
-) -> tuple[dict[Bug, Answer], list[str]]:
+) -> tuple[dict[Bug, YesOrNo], list[str]]:
     """Whether each bug is fixed, and the parts that are wrong in some other way."""
 
     def are_right(*parts: str) -> bool:
@@ -97,7 +96,7 @@ def _judge_parts(
     left = [b for b in bugs if b.part in wrong and handout.graft_behaves_as(module, [b.part], (b,))]
     suspects = [part for part in wrong if all(bug.part != part for bug in left)]
 
-    def is_fixed(bug: Bug) -> Answer:
+    def is_fixed(bug: Bug) -> YesOrNo:
         if bug in left:
             return "no"
         # The work of a part that is no longer used, and its bug, may have moved into a suspect.
@@ -106,7 +105,9 @@ def _judge_parts(
     return {bug: is_fixed(bug) for bug in bugs}, suspects
 
 
-def _broke_something(fixed: Collection[Answer], suspects: list[str], looks_seeded: bool) -> Answer:
+def _broke_something(
+    fixed: Collection[YesOrNo], suspects: list[str], looks_seeded: bool
+) -> YesOrNo:
     if suspects:
         # Behind a seeded crash, parts that fail alone may yet be right together.
         return "unknown" if looks_seeded else "yes"

@@ -13,13 +13,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from shapes.common.errors import error_text
 from shapes.common.usercode import run_source
 from shapes.practice.runner import time_limit
 
 Probe = Callable[[ModuleType], Tensor]
 _Result = Tensor | str  # a text is the error that the code raised
 
-_TOLERANCE = 2e-4  # of the largest entry; spellings differ by rounding, bugs by far more
+# Of the largest entry. The grader's tolerances assume results of size 1, and would not see a bug in
+# an optimizer's small step.
+_TOLERANCE = 2e-4
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Behaviour:
                 with contextlib.redirect_stdout(io.StringIO()):  # the learner's debugging prints
                     self._results[probe] = probe(self._module).detach().double()
             except (Exception, SystemExit) as error:
-                self._results[probe] = f"{type(error).__name__}: {error}"
+                self._results[probe] = error_text(error)
         return self._results[probe]
 
 

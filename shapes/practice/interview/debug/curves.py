@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from shapes.common.usercode import load_file
+from shapes.experiments.runs import neutral_state
 from shapes.practice.interview.debug.behaviour import module_from, probes_of
 from shapes.practice.interview.given import Puzzle
 from shapes.practice.interview.results import Curve
@@ -23,7 +24,7 @@ def training_curve(file: Path, puzzle: Puzzle, label: str, source: str | None) -
     task = probes_of(puzzle.task)
     module = load_file(file) if source is None else module_from(source)
     config = module.Config(**dataclasses.asdict(module_from(puzzle.clean).Config()))
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with neutral_state():
         torch.manual_seed(0)
         values, remark = task.train(module, config)
     return Curve(label, tuple(map(float, values)), remark)

@@ -13,6 +13,7 @@ from shapes.experiments.diff.recording import Inputs
 from shapes.experiments.probes.engine import probe
 from shapes.experiments.probes.setting import Promises
 from shapes.experiments.probes.wording import witness_sentence
+from shapes.practice.grader.verdict import with_order
 from shapes.practice.interview.debug.behaviour import Call, module_from, probes_of
 from shapes.practice.interview.debug.seeding import with_bugs
 from shapes.practice.interview.given import Bug, Puzzle
@@ -51,10 +52,10 @@ def located(mistake: Mistake, mine: Call, reference: Call, file: Path, *, fix: b
         return mistake
     parting = found.parting
     is_in_file = parting.at and parting.at.file == str(file) and not parting.is_at_result
-    where = f"On line {parting.at.line}" if parting.at and is_in_file else "In the result"
-    how = " ".join(parting.how)
-    evidence = [f"{where}: {how}"] if how else []
-    evidence += [] if found.fix else ["The line above is the likeliest cause, which is a guess."]
+    what = f"A value on line {parting.at.line}" if parting.at and is_in_file else "The result"
+    how = with_order(" ".join(parting.how), parting.order)
+    evidence = [f"{what} is not the reference's. {how}"] if how else []
+    evidence += [] if found.fix else [f"Line {lines[0]} is a guess at where the mistake is."]
     return replace(
         mistake,
         line=lines[0],

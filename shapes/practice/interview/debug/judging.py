@@ -4,7 +4,7 @@ import difflib
 import textwrap
 from pathlib import Path
 
-from shapes.practice.interview.debug.results import Answer, Assessment
+from shapes.practice.interview.debug.results import Assessment, YesOrNo
 from shapes.practice.interview.debug.seeding import with_bugs
 from shapes.practice.interview.given import Bug, Puzzle
 from shapes.practice.interview.results import Judgement, Mistake
@@ -28,7 +28,7 @@ def judge_puzzle(puzzle: Puzzle, runner: Runner, file: Path) -> Judgement:
     return Judgement(score, found.passed, tuple(mistakes))
 
 
-def _mistake(puzzle: Puzzle, bug: Bug, line: int | None, fixed: Answer) -> Mistake:
+def _mistake(puzzle: Puzzle, bug: Bug, line: int | None, fixed: YesOrNo) -> Mistake:
     kata = bug.kata if fixed == "no" else None
     return Mistake(line, _diff(puzzle.clean, bug), bug.cause, kata, REMARKS[fixed], fixed == "yes")
 

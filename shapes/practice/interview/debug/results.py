@@ -5,20 +5,20 @@ from typing import Literal
 
 from shapes.practice.interview.given import Bug
 
-Answer = Literal["yes", "no", "unknown"]
+YesOrNo = Literal["yes", "no", "unknown"]
 
 
 @dataclass(frozen=True)
 class BugState:
     bug: Bug
-    fixed: Answer
+    fixed: YesOrNo
     line: int  # in the learner's file: the faulty line, or what has taken its place
 
 
 @dataclass(frozen=True)
 class Assessment:
     bugs: tuple[BugState, ...]
-    broke_something: Answer  # is anything wrong that the seeded bugs do not explain?
+    broke_something: YesOrNo  # is anything wrong that the seeded bugs do not explain?
     suspects: tuple[str, ...]  # the parts that behave neither rightly nor as handed out
 
     @property

@@ -1,1 +1,1 @@
-"""The Implement round. Its two kata of its own have the format of those under lessons/."""
+"""The Implement round. Each folder is an exercise, in the format of those under lessons/."""

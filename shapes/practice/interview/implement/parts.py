@@ -36,7 +36,8 @@ Write causal multi-head self-attention as an nn.Module.
 
 It owns four projections from d_model to d_model: queries, keys, values and the
 output. Their names, order and layout are yours, and so are their biases.
-Use anything but nn.MultiheadAttention."""
+Use anything but nn.MultiheadAttention.
+Floats may be float64, and inputs need not be contiguous."""
 
 BLOCK = """\
 Write a pre-norm transformer block as an nn.Module.
@@ -48,7 +49,8 @@ First comes causal multi-head self-attention, with four projections from d_model
 to d_model. Then comes an MLP, which widens to 4*d_model, applies GELU and
 narrows again. Each has a layer norm with a gain, and a residual connection.
 Names, order and layout are yours, and so is every bias. In this round, use
-anything but nn.MultiheadAttention and nn.TransformerEncoderLayer."""
+anything but nn.MultiheadAttention and nn.TransformerEncoderLayer.
+Floats may be float64, and inputs need not be contiguous."""
 
 MODEL = """\
 Now the whole model, from your blocks.
@@ -87,7 +89,9 @@ def gpt_parts(_seed: int) -> tuple[Part, ...]:
         part("Block", "A block", "transformer_block", "transformer_block", BLOCK),
         part("GPT", "The model", "gpt_model", "gpt_model", MODEL),
         part("GPT", "A KV cache", "cached_gpt", "cached_attention_module"),
-        _kata_part("gpt.py", "Generation", "generate_with_cache"),
+        _kata_part(
+            "gpt.py", "Generation", "generate_with_cache", "\nThe model is the grader's own."
+        ),
     )
 
 
@@ -121,10 +125,10 @@ def _part(file: str, name: str, title: str, checks: str, practise: str, brief: s
     return Part(title, brief or checks_of(exercise).statement, file, "", 1, exercise, practise)
 
 
-def _kata_part(file: str, title: str, name: str) -> Part:
+def _kata_part(file: str, title: str, name: str, remark: str = "") -> Part:
     """A kata as it stands. There is no starter, so the brief gives the signature."""
     kata = find_kata(name)
     function = ast.parse(kata.solution).body[-1]
     assert isinstance(function, ast.FunctionDef)
     signature = f"{name}({', '.join(argument.arg for argument in function.args.args)})"
-    return _part(file, name, title, name, name, f"Write {signature}.\n\n{kata.statement}")
+    return _part(file, name, title, name, name, f"Write {signature}.{remark}\n\n{kata.statement}")

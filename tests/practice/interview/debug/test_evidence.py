@@ -46,3 +46,12 @@ def test_the_learner_s_own_damage_gets_its_line_and_a_tried_fix(task, damage, si
     own = round_.results[0].mistakes[-1]
     assert damage.new in source.splitlines()[own.line - 1] and damage.new in own.code
     assert damage.old in own.fix.text and own.fix.text in debrief_markdown(round_)
+
+
+def test_a_wrong_fix_of_a_seeded_bug_is_one_mistake(sit):
+    puzzle = make_puzzle("grpo", 11)
+    wrong_fix = Edit("difference.exp() - difference - 1", "(-difference).exp() + difference - 1")
+    mistakes = sit("grpo", 11, wrong_fix.apply(puzzle.clean)).results[0].mistakes
+    assert len(mistakes) == len(puzzle.bugs)
+    left = [(mistake.remark, mistake.kata) for mistake in mistakes if not mistake.fixed]
+    assert left == [("changed, but still wrong", "grpo_loss")]

@@ -41,6 +41,7 @@ OTHER_SPELLINGS = {
             "torch.multinomial(probabilities, 1)",
             "torch.distributions.Categorical(probabilities).sample()[:, None]",
         ),
+        Edit("    tokens = prompts\n", "    policy.eval()\n    tokens = prompts\n"),
         Edit("copy.deepcopy(policy)", "copy.deepcopy(policy).requires_grad_(False).eval()"),
         Edit("is_end.cumsum(dim=1) - is_end == 0", "(is_end.cumsum(1) - is_end == 0).float()"),
     ],
@@ -130,6 +131,12 @@ def test_other_faults_of_a_cache_are_said(edit, score, said, runner, saved):
     judgement = judge(CACHE, runner, saved(edit.apply(CACHE.subject.solution)))
     assert judgement.score == score
     assert said in (judgement.notice or judgement.mistakes[0].cause)
+
+
+def test_a_cache_in_the_wrong_order_is_described_in_axis_names(runner, saved):
+    edit = Edit('[cache["v"], v]', '[v, cache["v"]]')
+    (mistake,) = judge(CACHE, runner, saved(edit.apply(CACHE.subject.solution))).mistakes
+    assert "along past+1: yours is 4 0 1 2 3, and the reference's 0 1 2 3 4." in mistake.evidence[0]
 
 
 def test_the_debrief_plots_training_before_and_after(runner, tmp_path):

@@ -58,12 +58,13 @@ def _sampling(module: ModuleType) -> Tensor:
     """From a policy that gives the next token up the odds 3 to 1, at the temperature, over the
     one after it, and no other token any: how often each step is 1, to the nearest eighth."""
 
-    def policy(tokens: Tensor) -> Tensor:
+    def forward(tokens: Tensor) -> Tensor:
         step = (torch.arange(6) - tokens[..., None]) % 6
         odds = torch.tensor([0, 3, 1, 0, 0, 0]).clamp(min=1e-30)
         return odds[step].log() * _SETTINGS["temperature"]
 
-    prompts = _PROMPTS.repeat(_DRAWS, 1)
+    policy, prompts = _policy(module), _PROMPTS.repeat(_DRAWS, 1)
+    policy.forward = forward  # still a module, so that `sample` may call `policy.eval()`
     drawn = module.sample(policy, prompts, module.Config(**_SETTINGS))
     steps = torch.cat([prompts[:, -1:], drawn], dim=1).diff() % 6
     return ((steps == 1).float().mean(dim=0) * 8).round()

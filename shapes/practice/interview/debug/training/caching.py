@@ -1,7 +1,7 @@
 """Judging the KV cache that a learner has added. This runs in the worker."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +11,8 @@ from torch import Tensor
 
 from shapes.common.errors import InputError
 from shapes.common.usercode import describe_error, load_file
+from shapes.experiments.runs import neutral_state
+from shapes.experiments.values import LENIENT
 from shapes.practice.interview.debug.behaviour import Behaviour, Call, module_from
 from shapes.practice.interview.debug.explaining import located
 from shapes.practice.interview.debug.training.probes import ROWS, fixed_model
@@ -18,9 +20,9 @@ from shapes.practice.interview.given import Feature
 from shapes.practice.interview.results import Judgement, Mistake
 
 
-def in_chunks(model: Any, tokens: Tensor, sizes: list[int]) -> Tensor:
+def in_chunks(model: Any, chunks: Sequence[Tensor]) -> Tensor:
     cache = model.new_cache()
-    return torch.cat([model(chunk, cache) for chunk in tokens.split(sizes, dim=1)], dim=1)
+    return torch.cat([model(chunk, cache) for chunk in chunks], dim=1)
 
 
 def _one_pass(module: ModuleType, model: Any) -> Tensor:
@@ -28,11 +30,11 @@ def _one_pass(module: ModuleType, model: Any) -> Tensor:
 
 
 def _token_by_token(module: ModuleType, model: Any) -> Tensor:
-    return in_chunks(model, ROWS.clone(), [4, 1, 1, 1, 1, 1])
+    return in_chunks(model, ROWS.clone().split([4, 1, 1, 1, 1, 1], dim=1))
 
 
 def _several_at_once(module: ModuleType, model: Any) -> Tensor:
-    return in_chunks(model, ROWS.clone(), [2, 4, 3])
+    return in_chunks(model, ROWS.clone().split([2, 4, 3], dim=1))
 
 
 def _two_caches(module: ModuleType, model: Any) -> Tensor:
@@ -62,7 +64,7 @@ POINTS: tuple[dict[Use, tuple[str, str]], ...] = (
 def judge_cache(file: Path, feature: Feature) -> Judgement:
     module, solution = load_file(file), module_from(feature.solution)
     _require_the_interface(module)
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
+    with neutral_state(), torch.no_grad():
         faults = [
             next(filter(None, (_fault(use, module, solution, *uses[use]) for use in uses)), None)
             for uses in POINTS
@@ -71,16 +73,19 @@ def judge_cache(file: Path, feature: Feature) -> Judgement:
         if first is None:
             return Judgement(len(POINTS), passed=True)
         mistake = _with_known_cause(first, module, feature)
-    for chunks in ((9,), (4, 1, 1, 3)):
+    for chunks in ([(9, "seq")], [(4, "past"), (1, "1"), (1, "1"), (3, "seq")]):
         mine, right = (_stepping(version, chunks) for version in (module, solution))
         if (found := located(mistake, mine, right, file, fix=False)) is not mistake:
             return Judgement(faults.count(None), mistakes=(found,))
     return Judgement(faults.count(None), mistakes=(mistake,))
 
 
-def _stepping(module: ModuleType, chunks: tuple[int, ...]) -> Call:
-    model = fixed_model(module)
-    return Call(lambda tokens: in_chunks(model, tokens, [*chunks]), (ROWS[:2],), {0: "batch seq"})
+def _stepping(module: ModuleType, chunks: list[tuple[int, str]]) -> Call:
+    """Each chunk is an argument, so that its length has a name."""
+    model, (sizes, names) = fixed_model(module), zip(*chunks, strict=True)
+    axes = {place: f"batch {name}" for place, name in enumerate(names)}
+    pieces = tuple(each.clone() for each in ROWS[:2].split(sizes, dim=1))
+    return Call(lambda *own: in_chunks(model, own), pieces, axes)
 
 
 def _require_the_interface(module: ModuleType) -> None:
@@ -112,7 +117,7 @@ def _fault(
     want = use(solution, fixed_model(solution))
     if not (isinstance(have, Tensor) and have.shape == want.shape):
         return Mistake(None, "", f"{when}, the result has the wrong shape.", kata)
-    if not torch.allclose(have.double(), want.double(), atol=1e-4):
+    if not LENIENT.close(have, want):
         return Mistake(None, "", f"{when}, the result differs from the uncached model's.", kata)
     if sum(projected) > ROWS.numel():
         cause = (

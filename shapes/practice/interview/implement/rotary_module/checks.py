@@ -30,4 +30,10 @@ def reference(d_model: int, n_heads: int, x: Tensor, weights: Any) -> Tensor:
     return plain.linear(heads.transpose(1, 2).flatten(2), weights, "o")
 
 
-CHECKS = Checks(inputs, reference, layers=plain.CHECKS.layers, rules=plain.CHECKS.rules)
+CHECKS = Checks(
+    inputs,
+    reference,
+    cases=[{"batch": 1, "seq": 64}],
+    layers=plain.CHECKS.layers,
+    rules=plain.CHECKS.rules,
+)

@@ -9,4 +9,5 @@
 
 Weights are applied as x @ w, and n_heads*d_head need not equal d_model.
 In this round, use any spelling but PyTorch's built-in attention functions.
+Floats may be float64, and inputs need not be contiguous.
 """

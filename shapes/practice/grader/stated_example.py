@@ -43,10 +43,20 @@ class PassesTheExample:
         return Breach(failure, (), "example") if failure else None
 
 
+class _PastPrints(doctest.OutputChecker):
+    """What an answer prints comes before the value of a step, and is no part of it."""
+
+    def check_output(self, want: str, got: str, optionflags: int) -> bool:
+        lines, check = got.splitlines(keepends=True), super().check_output
+        return any(check(want, "".join(lines[i:]), optionflags) for i in range(len(lines) + 1))
+
+
 def _first_failure(kata: Kata, answer: Function) -> str | None:
     names = run_source(kata.starter, f"{kata.name} (starter)") | {kata.answer_name: answer}
     test = doctest.DocTestParser().get_doctest(kata.statement, names, kata.name, None, 0)
-    runner = doctest.DebugRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    runner = doctest.DebugRunner(
+        _PastPrints(), verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE
+    )
     try:
         runner.run(test, clear_globs=False)  # an argument may be a function that it defines
     except doctest.DocTestFailure as failure:
