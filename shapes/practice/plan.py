@@ -17,7 +17,7 @@ LAST_DAYS = 3  # which have a round each; the others have one after each day wit
 DRILL_MINUTES = 10
 MOST_TRAPS = 5
 
-# When time is short these come before the other starred kata, since the rounds lean on them.
+# When time is short these come first, in this order, since the rounds lean on them.
 ESSENTIAL = (
     *("split_heads", "merge_heads", "causal_mask", "multi_head_attention", "repeat_kv"),
     *("kv_cache_step", "next_token_loss"),
@@ -82,7 +82,7 @@ def make_plan(course: list[Kata], progress: Progress, today: date) -> Plan:
         interview=goal.interview if goal else None,
         hours=hours,
         left_out=tuple(kata.name for kata in course if kata.core and kata in left_out),
-        known=tuple(kata.name for kata in course if kata.name in progress.known),
+        known=tuple(kata.name for kata in course if kata.name in _skipped(progress)),
         weak_traps=_weak_traps(course, progress)[:MOST_TRAPS],
         rounds=progress.rounds,
     )
@@ -141,12 +141,14 @@ def _add_failed_kata(
     days: list[list[Step]], dates: list[date], course: list[Kata], progress: Progress, budget: int
 ) -> None:
     """A kata comes back until it is passed a gap after the last mistake or look at the solution."""
+    otherwise, _ = _with_kata(days, course, progress, budget)
+    planned = {s.name: day for day, own in zip(dates, otherwise, strict=True) for s in own}
     for kata in course:
         record, trap = progress.of(kata.name), progress.traps.get(kata.name)
         if not (failed := _day_of(max(trap.last_met if trap else 0, record.solution_seen_at or 0))):
             continue
-        due, passed = failed + GAP, _day_of(record.passed_at)
-        if passed < due if passed else due > dates[0]:  # one that is due and unsolved is queued
+        due, passed = failed + GAP, _day_of(record.passed_at) or planned.get(kata.name)
+        if passed and passed < due:
             step = Step("again", kata.name, minutes_for(kata))
             free = (
                 s
@@ -160,20 +162,23 @@ def _with_kata(
     days: list[list[Step]], course: list[Kata], progress: Progress, budget: int
 ) -> tuple[list[list[Step]], list[Kata]]:
     """The days with as many of the most wanted kata as fit, and the kata that do not."""
-    failed = set(progress.traps)
-    left = [
-        kata
-        for kata in course
-        if not progress.of(kata.name).passed and kata.name not in progress.known - failed
-    ]
+    failed, skipped = set(progress.traps), _skipped(progress)
+    left = [kata for kata in course if not (progress.of(kata.name).passed or kata.name in skipped)]
     steps = {kata.name: Step("kata", kata.name, minutes_for(kata)) for kata in left}
-    wanted = sorted(left, key=lambda k: (k.name not in failed, k.name not in ESSENTIAL, not k.core))
+    rank = {name: place for place, name in enumerate(ESSENTIAL)}
+    wanted = sorted(
+        left, key=lambda k: (k.name not in failed, rank.get(k.name, len(rank)), not k.core)
+    )
     for count in range(len(wanted), 0, -1):
         chosen = {kata.name for kata in wanted[:count]}
         in_turn = sorted(left, key=lambda kata: (kata.name not in failed, not kata.core))
         if filled := _filled(days, [steps[k.name] for k in in_turn if k.name in chosen], budget):
             return filled, wanted[count:]
     return days, wanted
+
+
+def _skipped(progress: Progress) -> set[str]:
+    return progress.known - progress.traps.keys()
 
 
 def _filled(days: list[list[Step]], queue: list[Step], budget: int) -> list[list[Step]] | None:

@@ -82,6 +82,19 @@ def test_with_little_time_the_essential_kata_stay():
     assert set(ESSENTIAL) <= set(CORE)
 
 
+def test_a_kata_that_was_failed_is_not_said_to_be_skipped():
+    placed = RoundRecord(
+        "", "placement", 0, START.timestamp(), 60, 1, 4, "", ("swiglu", "rms_norm")
+    )
+    plan = plan_on(1, rounds=(placed,), traps={"swiglu": trap(1)})
+    assert plan.known == ("rms_norm",) and (1, "swiglu") in steps(plan, "kata")
+
+
+def test_with_less_time_still_attention_comes_before_the_loss():
+    planned = [name for _, name in steps(plan_on(1, days=3, hours=1), "kata")]
+    assert sorted(planned) == sorted(ESSENTIAL[: len(planned)]) and len(planned) >= 3
+
+
 def test_kata_left_over_come_first_and_today_s_work_does_not_grow_today():
     assert steps(plan_on(2, kata=passed("split_heads")), "kata")[0] == (2, "merge_heads")
     today = [name for day, name in steps(plan_on(1), "kata") if day == 1]
@@ -109,6 +122,12 @@ def test_a_failed_kata_comes_back_after_a_gap_until_it_is_passed_again():
     assert steps(plan_on(2, traps=traps, kata=passed("swiglu")), "again") == [(3, "swiglu")]
     assert steps(plan_on(6, traps=traps, kata=passed("swiglu")), "again") == [(6, "swiglu")]
     assert steps(plan_on(6, traps=traps, kata=passed("swiglu", day=3)), "again") == []
+
+
+def test_a_kata_comes_back_only_after_it_has_come():
+    plan = plan_on(1, traps={name: trap(1) for name in CORE[:20]})
+    first = {name: day for day, name in steps(plan, "kata")}
+    assert steps(plan, "again") and all(first[name] < 3 for _, name in steps(plan, "again"))
 
 
 def test_a_kata_whose_solution_was_read_comes_back_too(tmp_path):
