@@ -1,6 +1,7 @@
 """Imports run one way, with no circle, and commands start without torch."""
 
 import ast
+import re
 import subprocess
 import sys
 from graphlib import CycleError, TopologicalSorter
@@ -96,6 +97,14 @@ def test_a_circle_is_noticed():
     assert set(circle_in(pair)) == set(pair)
 
 
+def test_source_is_executed_in_one_place():
+    """The cell magic runs what IPython has compiled."""
+    running = {
+        name for name, text in SOURCES.items() if re.search(r"(?<![\w.])(exec|eval)\(", text)
+    }
+    assert running == {"shapes.common.usercode", "shapes.api.cell_magic"}
+
+
 def test_the_command_line_starts_without_torch():
     code = "import sys; from shapes.cli.app import app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
@@ -106,3 +115,16 @@ def test_a_command_loads_no_other():
     imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert "import 'shapes.cli.drill'" in imports
     assert "import 'shapes.cli.trace'" not in imports
+
+
+def test_tracing_a_built_in_model_loads_no_compiler_and_leaves_the_collector_on():
+    code = """
+import atexit, gc, sys
+from shapes.__main__ import main
+usual = gc.get_threshold()
+atexit.register(lambda: print("sympy" in sys.modules, gc.isenabled(), gc.get_threshold() == usual))
+main()
+"""
+    command = [sys.executable, "-c", code, "trace", "gqa"]
+    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert output.splitlines()[-1] == "False True True"

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,14 @@ SHOWN = re.findall(r"^(shapes [^#\n]+)|`(shapes [^`]+)`", README + HOME, re.MULT
 COMMANDS = sorted({"".join(groups).strip() for groups in SHOWN} | set(tour._NEXT))
 
 
+def outcome_of(arguments):
+    if arguments[0] == "run":  # which ends the threads of its process, as Python does at exit
+        ended = subprocess.run([sys.executable, "-m", "shapes", *arguments], capture_output=True)
+        return ended.returncode, ended.stdout
+    result = CliRunner().invoke(app, arguments, "q\n", catch_exceptions=False)
+    return result.exit_code, result.stdout
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_works_as_typed(command, tmp_path, monkeypatch, request):
     if command == "shapes tour":
@@ -30,9 +40,9 @@ def test_a_command_works_as_typed(command, tmp_path, monkeypatch, request):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(measuring, "_MAX_ROUNDS", 1)
-    result = CliRunner().invoke(app, shlex.split(command)[1:], "q\n", catch_exceptions=False)
-    assert result.exit_code == ("port.py" in command), result.output
-    assert result.stdout.strip()
+    status, output = outcome_of(shlex.split(command)[1:])
+    assert status == ("port.py" in command), output
+    assert output.strip()
 
 
 @pytest.mark.parametrize("page", [README, HOME], ids=["README", "home"])

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from shapes.common.errors import InputError
@@ -36,7 +35,7 @@ class WordList:
 
 
 def built_in_words() -> WordList:
-    text = files("shapes.charlm").joinpath("us_names_2017.txt").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("us_names_2017.txt").read_text(encoding="utf-8")
     return WordList(
         "US given names of 2017, from the Social Security Administration", tuple(text.split())
     )

@@ -1,16 +1,20 @@
 """The `shapes` command: its subcommands, and how failures reach the user."""
 
+import gc
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from shapes.cli.streams import prepare_streams
+from shapes.cli.streams import notify, prepare_streams
 from shapes.common.errors import InputError
+from shapes.common.garbage import torch_left_uncollected
 
 # Each command is the function of its name in the module of its name, or else that module's `app`.
 _SECTIONS = {
@@ -59,6 +63,21 @@ def _needed_for(arguments: list[str]) -> list[str]:
     return [] if arguments == ["--version"] else _COMMANDS
 
 
+def _ready_to_run(arguments: list[str]) -> Callable[[], object]:
+    """Typer's parser imports pydantic, which the short commands that are typed most go without."""
+    has_option = any(word.startswith("-") for word in arguments)
+    match [] if has_option else arguments:
+        case ["kata", "list"]:
+            return import_module("shapes.cli.kata").list_kata
+        case ["kata", "next"]:
+            return import_module("shapes.cli.kata").next_kata
+        case ["kata", "hint" | "solution" as name, *words] if len(words) <= 1:
+            return partial(getattr(import_module("shapes.cli.kata"), name), *words)
+        case ["interview", *words] if len(words) <= 1:
+            return partial(import_module("shapes.cli.interview").interview, *words)
+    return partial(_app_with(_needed_for(arguments)), prog_name="shapes")
+
+
 def __getattr__(name: str) -> typer.Typer:
     """`app` has every command, for the tests and the manual."""
     if name != "app":
@@ -87,7 +106,12 @@ def main() -> None:
     prepare_streams()
     try:
         try:
-            _app_with(_needed_for(sys.argv[1:]))(prog_name="shapes")
+            command = _ready_to_run(sys.argv[1:])
+            gc.freeze()  # what has been imported stays, so no collection need look at it
+            gc.enable()
+            # `run` leaves it to the user's program to import torch.
+            with nullcontext() if sys.argv[1:2] == ["run"] else torch_left_uncollected():
+                command()
         except SystemExit as ending:
             # Typer and Rich answer a closed pipe with status 1, which here means a finding.
             if isinstance(ending.__context__, BrokenPipeError):
@@ -106,5 +130,5 @@ def main() -> None:
 
 
 def _refuse(message: str) -> None:
-    print(f"Error: {message}", file=sys.stderr)
+    notify(f"Error: {message}")
     sys.exit(2)

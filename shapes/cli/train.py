@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from shapes.charlm.settings import Settings, parse_split
-from shapes.charlm.words import built_in_words, read_words
 from shapes.common.errors import InputError
 
 RUNS = Path("runs")
@@ -67,6 +66,8 @@ def train(
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Train the char MLP on a list of words."""
+    from shapes.charlm.words import built_in_words, read_words
+
     settings = Settings(
         recipe=recipe,
         spelling=spelling,

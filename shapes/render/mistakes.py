@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from shapes.models.decoder.mistakes import Mistake, changed_lines
+from shapes.models.decoder.mistakes import Mistake, edited_lines
 from shapes.render.console import printable
 
 
@@ -24,7 +24,7 @@ def correct_view(prompt: str, continuation: str) -> RenderableType:
 def mistake_view(name: str, mistake: Mistake, prompt: str, continuation: str) -> RenderableType:
     edits = [
         Text.assemble((f"{number:>4} - {right}\n", "green"), (f"{'':>4} + {wrong}", "red"))
-        for number, right, wrong in changed_lines(mistake)
+        for number, right, wrong in edited_lines(mistake)
     ]
     title = Text(f"\n{name}", "bold")
     return Group(title, Text(mistake.why), *edits, _written(prompt, continuation))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from shapes.charlm.report import notes
@@ -78,19 +78,15 @@ def _facts(training: Training) -> Table:
     if training.sweep:
         rate = training.sweep.rate_at_lowest_loss
         rows["Sweep"] = f"with a rising rate, train loss was lowest near {rate:.2g}"
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for name, value in rows.items():
         table.add_row(Text(name), Text(value))
     return table
 
 
 def _losses(training: Training) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column()
-    table.add_column("examples", justify="right")
-    table.add_column("loss", justify="right")
+    figures = (Column(title, justify="right") for title in ("examples", "loss"))
+    table = Table("", *figures, box=None, pad_edge=False)
     for name, count, loss in zip(
         training.loss._fields, training.examples, training.loss, strict=True
     ):

@@ -1,4 +1,4 @@
-"""How long the commands that need no tensors take, over the time of `import torch`."""
+"""How long short commands take, over the time of `import torch`."""
 
 import statistics
 import subprocess
@@ -14,9 +14,12 @@ COMMANDS = [
     "--version",
     "trace --help",
     "kata list",
+    "kata list --core",
     "kata next",
     "kata hint split_heads",
     "interview progress",
+    "trace gqa",
+    "tour",
 ]
 
 

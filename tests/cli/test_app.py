@@ -5,6 +5,8 @@ from importlib.metadata import version
 
 import pytest
 
+from shapes.practice.workspace import Workspace
+
 
 def shapes(*arguments, **environment):
     command = [sys.executable, "-m", "shapes", *arguments]
@@ -83,3 +85,23 @@ def test_the_list_of_kata_has_no_escapes_in_cp1252(tmp_path, monkeypatch):
     shapes("kata", "init")
     listing = shapes("kata", "list", "--core", PYTHONIOENCODING="cp1252").stdout
     assert "> * split_heads" in listing and "\\" not in listing
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["kata list", "kata next", "kata hint", "kata solution repeat-kv", "interview progress"],
+)
+def test_the_short_commands_need_no_parser_and_say_the_same(words, tmp_path, monkeypatch):
+    (tmp_path / "pydantic.py").write_text("raise ImportError")
+    said = []
+    for folder, ending, environment in [("a", "", {"PYTHONPATH": str(tmp_path)}), ("b", "--", {})]:
+        Workspace(tmp_path / folder, print).fill()
+        monkeypatch.chdir(tmp_path / folder)
+        done = shapes(*f"{words} {ending}".split(), **environment)
+        said.append((done.returncode, done.stdout, done.stderr))
+    assert said[0] == said[1] and said[0][0] == 0
+
+
+def test_a_word_too_many_is_still_bad_usage():
+    done = shapes("kata", "hint", "split_heads", "merge_heads")
+    assert done.returncode == 2 and "extra argument" in done.stderr

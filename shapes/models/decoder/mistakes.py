@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from shapes.common.edits import Edit
+from shapes.common.edits import Edit, changed_lines
+from shapes.common.source import Source
 from shapes.common.usercode import run_source
 
 if TYPE_CHECKING:
@@ -88,14 +89,10 @@ def with_mistake(model: "Decoder", mistake: Mistake) -> "Decoder":
     return mistaken
 
 
-def changed_lines(mistake: Mistake) -> list[tuple[int, str, str]]:
+def edited_lines(mistake: Mistake) -> list[tuple[int, str, str]]:
     """The number of each line that `mistake` edits, and its code before and after."""
-    before, after = (
-        [line.partition("  # ")[0].strip() for line in source.splitlines()]
-        for source in (_source(), mistake.edit.apply(_source()))
-    )
-    pairs = enumerate(zip(before, after, strict=True), start=1)
-    return [(number, right, wrong) for number, (right, wrong) in pairs if right != wrong]
+    right, wrong = map(Source.from_text, (_source(), mistake.edit.apply(_source())))
+    return [(n, right.code(n), wrong.code(n)) for n in changed_lines(right.text, wrong.text)]
 
 
 def _source() -> str:

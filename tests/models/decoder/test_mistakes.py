@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from shapes.cli.app import app
 from shapes.common.edits import Edit
 from shapes.common.errors import InputError
-from shapes.models.decoder.mistakes import MISTAKES, Mistake, changed_lines, with_mistake
+from shapes.models.decoder.mistakes import MISTAKES, Mistake, edited_lines, with_mistake
 from tests.models.decoder.checkpoints import TOKENS
 
 
@@ -22,7 +22,7 @@ def test_a_mistake_keeps_the_shapes_and_changes_the_logits(model, name):
     after = cached_logits(mistaken)
     assert after.shape == before.shape
     assert (after - before).abs().max() > 0.1
-    assert 1 <= len(changed_lines(MISTAKES[name])) <= 2
+    assert 1 <= len(edited_lines(MISTAKES[name])) <= 2
     assert mistaken.lm_head.weight is model.lm_head.weight
     assert torch.equal(cached_logits(model), before)
 
