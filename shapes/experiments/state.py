@@ -40,7 +40,8 @@ class Snapshot:
         for name, array in arrays:
             room -= array.nbytes
             self._arrays.append(_Saved(name, array, is_copied=room >= 0))
-        self._memory = {storage_of(each) for _, each in arrays if isinstance(each, torch.Tensor)}
+        self.tensors = [each for _, each in arrays if isinstance(each, torch.Tensor)]
+        self._memory = set(map(storage_of, self.tensors))
         self.lost: list[str] = []  # written to, and too large to have been copied
 
     def shares_memory(self, tensor: torch.Tensor) -> bool:

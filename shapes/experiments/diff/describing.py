@@ -56,11 +56,6 @@ def describe(
     if have.is_complex() != want.is_complex():
         return None
     wrong = differing(have, want, tolerance)
-    if relevant is not None and relevant.shape == wrong.shape and (wrong & relevant).any():
-        have = (
-            torch.where(relevant, have, want.to(have.dtype)) if _is_junk(wrong, relevant) else have
-        )
-        wrong = differing(have, want, tolerance)
     if not wrong.any():
         return None
     axes = tuple(
@@ -68,6 +63,11 @@ def describe(
         for number, label in enumerate(labels)
     )
     pair = _Pair(have, want, wrong, axes, tolerance)
+    if relevant is not None and _is_junk(wrong, relevant):
+        if scaled := _scaled(pair):  # it changes all entries too, but for those near zero
+            return scaled
+        have = torch.where(relevant, have, want.to(have.dtype))
+        pair = _Pair(have, want, differing(have, want, tolerance), axes, tolerance)
     return next(filter(None, (way(pair) for way in _WAYS)))
 
 
@@ -84,6 +84,8 @@ def _is_name(label: str) -> bool:
 
 def _is_junk(wrong: Tensor, relevant: Tensor) -> bool:
     """Whether all that bears on nothing differs, as at padding, and the rest only in part."""
+    if relevant.shape != wrong.shape or not wrong[relevant].any():
+        return False
     return bool(wrong[~relevant].all()) and not wrong[relevant].all()
 
 

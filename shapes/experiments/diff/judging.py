@@ -32,6 +32,7 @@ from shapes.experiments.diff.rounding import (
 from shapes.experiments.diff.survey import is_small
 from shapes.experiments.diff.suspects import Blamed
 from shapes.experiments.diff.tape import ReplayError, ancestry
+from shapes.experiments.diff.widening import can_be_widened, in_float32
 from shapes.experiments.fixes import Progress
 from shapes.experiments.mismatch import compare_values
 from shapes.experiments.runs import Function, neutral_state
@@ -57,21 +58,26 @@ def compare(
     """It leaves the arguments, both functions' state and torch's random state as they were."""
     with neutral_state():
         judge = _Judge(mine, reference, inputs)
-        comparison = judge.comparison()
-        parting = comparison.parting
-        if fix and parting.suspects and comparison.verdict in ("differ", "raises", "gradients"):
-            agreement = Agreement(mine, reference, judge.state, judge.allowed_gap(), judge.is_cast)
-            search = search_for_a_fix(agreement, inputs, parting, judge.seconds, progress)
-            comparison = replace(comparison, search=search)
-        return comparison
+        tensors = list(dict.fromkeys([*judge.state.tensors, *tensors_in(list(inputs.arguments))]))
+        if can_be_widened(tensors) and judge.may_differ_by_choice():
+            with in_float32(tensors, judge.is_cast):
+                wide = _Judge(mine, reference, inputs, narrow=judge)
+                if not wide.has_raised and not wide.may_differ_by_choice():
+                    return replace(wide.conclude(fix, progress), is_widened=True)
+        return judge.conclude(fix, progress)
 
 
 class _Judge:
-    def __init__(self, mine: Function, reference: Function, inputs: Inputs) -> None:
+    def __init__(
+        self, mine: Function, reference: Function, inputs: Inputs, narrow: "_Judge | None" = None
+    ) -> None:
+        """`narrow` has judged the same code in half precision, which now runs in float32."""
         self._mine, self._reference, self._inputs = mine, reference, inputs
         others = [a for a in inputs.arguments if not isinstance(a, Tensor)]
         self.state = Snapshot(mine, reference, *others, copied_bytes=_COPIED_BYTES)
-        self._notes: list[str] = []
+        self._notes = [narrow._why_widened()] if narrow else []
+        # A table that only one of the two stores in half precision keeps its rounding.
+        self._least_noise = narrow._noise if narrow else 0.0
         self.is_cast = False
         start = time.monotonic()
         self._want, self._have = self._call(reference), self._call(mine)
@@ -81,8 +87,29 @@ class _Judge:
             (self._have.outputs[a], self._want.outputs[b]) for a, b in self._pairs or ()
         ]
         self._gap = largest_gap(self._results)
+        self.has_raised = self._have.error is not None or self._want.error is not None
 
-    def comparison(self) -> Comparison:
+    def may_differ_by_choice(self) -> bool:
+        """Whether rounding decided a choice, and nothing but their precision is plainly wrong."""
+        if self.has_raised or not self._results or self._is_rounding or not self._close_choice:
+            return False
+        if not self.is_cast and any(have.dtype != want.dtype for have, want in self._results):
+            return False
+        with suppress(ReplayError, KeyError):
+            return self._own_noise <= _IMPRECISE * self._noise
+        return False
+
+    def conclude(self, fix: bool, progress: Callable[[Progress], None] | None) -> Comparison:
+        comparison = self._comparison()
+        parting = comparison.parting
+        if fix and parting.suspects and comparison.verdict in ("differ", "raises", "gradients"):
+            functions = self._mine, self._reference
+            agreement = Agreement(*functions, self.state, self._allowed_gap(), self.is_cast)
+            search = search_for_a_fix(agreement, self._inputs, parting, self.seconds, progress)
+            comparison = replace(comparison, search=search)
+        return comparison
+
+    def _comparison(self) -> Comparison:
         if (error := self._want.error) is not None:
             parting = Parting(
                 reference_at=next(iter(raised_at(error)), None), error=error_text(error)
@@ -95,16 +122,19 @@ class _Judge:
                 return self._ends_in("differ", replace(self._parting(), how=(how,)))
             return self._ends_in("agree", Parting())
         self._note_what_is_compared()
-        if self._is_rounding():
+        if self._is_rounding:
             return self._when_outputs_agree()
         if random := self._randomness():
             return self._ends_in("random", random)
         parting = self._parting()
-        parting = replace(parting, how=(*parting.how, *self._close_choice()))
+        if self._close_choice:
+            advice = "That alone can make right code differ, so compare in float32."
+            parting = replace(parting, how=(*parting.how, f"{self._close_choice} {advice}"))
         return self._ends_in("weights" if parting.other_weights else "differ", parting)
 
-    def allowed_gap(self) -> float:
-        return max(plain_rounding(self._want.outputs.values()), _ROOM * self._noise)
+    def _allowed_gap(self) -> float:
+        usual = plain_rounding(self._want.outputs.values())
+        return max(usual, _ROOM * self._noise, self._least_noise)
 
     def _ends_in(self, verdict: Verdict, parting: Parting) -> Comparison:
         return Comparison(verdict, parting, self._gap, tuple(self._notes))
@@ -154,17 +184,18 @@ class _Judge:
                     f"Of {who} {len(called.outputs)} results, only {names} is compared."
                 )
 
+    @cached_property
     def _is_rounding(self) -> bool:
         tensors = [tensor for result in self._results for tensor in result]
         if len({tensor.dtype for tensor in tensors}) == 1 and self._gap <= plain_rounding(tensors):
             return True
-        if self._gap == math.inf:
-            return False
         own, right = self._own_tape.tape, self._right_tape.tape
         self.is_cast = round_weights_alike(own.nodes, right.nodes)
+        if self._gap == math.inf:
+            return False
         if not self.is_cast and any(have.dtype != want.dtype for have, want in self._results):
             return False
-        if self._gap <= self.allowed_gap():
+        if self._gap <= self._allowed_gap():
             return True
         if self._gap > _IMPRECISE * self._noise:
             return False
@@ -181,6 +212,10 @@ class _Judge:
         return exactly([self._right_tape.tape.outputs[path] for _, path in self._pairs or ()])
 
     @cached_property
+    def _own_noise(self) -> float:
+        return largest_gap(zip((have for have, _ in self._results), self._own_exact, strict=True))
+
+    @cached_property
     def _noise(self) -> float:
         """How far the reference is from its own exact result; mine too, if it was cast to less."""
         ends = list(self._right_tape.tape.outputs.values())
@@ -193,8 +228,7 @@ class _Judge:
                 zip((want for _, want in self._results), self._right_exact, strict=True)
             )
             if self.is_cast:
-                own = zip((have for have, _ in self._results), self._own_exact, strict=True)
-                noise = max(noise, largest_gap(own))
+                noise = max(noise, self._own_noise)
         except (ReplayError, KeyError):
             return 0.0
         return noise if noise < math.inf else 0.0
@@ -234,16 +268,21 @@ class _Judge:
             "gradients" if checked.parting else "agree", checked.parting or Parting()
         )
 
-    def _close_choice(self) -> list[str]:
+    @cached_property
+    def _close_choice(self) -> str | None:
         for run in (self._own_tape, self._right_tape):
             with suppress(ReplayError):
                 if (node := choice_of_rounding(run.tape.outputs.values())) and node.location:
                     place = place_title(*node.location)
-                    return [
-                        f"Rounding decided what {node.name} picks at {place}. "
-                        "That alone can make right code differ, so compare in float32."
-                    ]
-        return []
+                    return f"Rounding decided what {node.name} picks at {place}."
+        return None
+
+    def _why_widened(self) -> str:
+        return (
+            f"As given, in half precision, the results differ. {self._close_choice} That alone can "
+            "make right code differ, so both were run again in float32. A bug that only half "
+            "precision has would not show."
+        )
 
     def _randomness(self) -> Parting | None:
         """If either gives another result with another seed."""

@@ -93,6 +93,7 @@ class Comparison:
     gap: float  # between the results: the largest, as a share of the right entry plus a typical one
     notes: tuple[str, ...] = ()
     search: FixSearch | None = None  # None if no fix was sought
+    is_widened: bool = False  # all of this is about runs in float32, of code in half precision
 
     @property
     def fix(self) -> Fix | None:

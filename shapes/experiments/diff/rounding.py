@@ -10,6 +10,7 @@ from shapes.experiments.diff.numbers import MASKED
 from shapes.experiments.diff.tape import Node, ancestry, as_real_pairs, compute, replay
 
 HALVES = (torch.float16, torch.bfloat16)
+_CHOICES = (torch.long, torch.bool)
 _PIECE = 2**18  # entries compared at a time, so that large logits are not copied whole
 
 
@@ -84,15 +85,15 @@ def first_imprecise(ends: Sequence[Node], error: float) -> tuple[Node, Tensor, T
 
 
 def choice_of_rounding(ends: Iterable[Node]) -> Node | None:
-    """The first step, such as a router's topk, that picks other entries with more exact floats."""
+    """The first step, such as a router's topk, that picks otherwise with more exact floats."""
     nodes = ancestry(ends)
-    picks = [n for n in nodes if n.function and n.held is not None and n.dtype is torch.long]
+    picks = [n for n in nodes if n.function and n.held is not None and n.dtype in _CHOICES]
     picks = [n for n in picks if n.shape and not n.is_random and epsilon(ancestry([n])) > 1e-4]
     operands = [parent for node in picks for parent in node.parents]
     values = dict(zip(operands, exactly(operands), strict=True))
     for node in picks:
         assert node.held is not None
-        if not compute(node, values, torch.float32).sort().values.equal(node.held.sort().values):
+        if not compute(node, values, torch.float32).equal(node.held):
             return node
     return None
 

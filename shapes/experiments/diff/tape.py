@@ -1,6 +1,7 @@
 """A run as a graph of pure steps, which can be run again in part, more exactly, or changed."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
@@ -125,8 +126,11 @@ def compute(
     except Exception as error:
         if precision is None or all(values[p].dtype == p.dtype for p in node.parents):
             raise ReplayError(f"{node.name}: {error}") from error
+        if precision is torch.float64:  # some kernels stop at float32
+            with suppress(ReplayError):
+                return compute(node, values, torch.float32, arguments)
         narrow = {parent: values[parent].to(parent.dtype) for parent in node.parents}
-        return compute(node, narrow, None, arguments)  # some kernels know only one dtype
+        return compute(node, narrow, None, arguments)  # and some know only one dtype
     tensor: Tensor = result if node.result is None else result[node.result]
     return tensor
 

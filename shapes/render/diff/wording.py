@@ -59,7 +59,8 @@ def _finding(comparison: Comparison) -> Iterator[Block]:
         case "agree":
             gap = comparison.gap
             how = f", but for rounding: they are at most {gap:.0e} apart" if gap else " exactly"
-            yield Prose(f"On these inputs the two agree{how}.", "good")
+            run = ", run in float32," if comparison.is_widened else ""
+            yield Prose(f"On these inputs the two{run} agree{how}.", "good")
         case "weights":
             yield from _weights(parting.other_weights)
         case "random":

@@ -1,8 +1,10 @@
 import pickle
 
 import pytest
+import torch
 from torch import nn
 
+from shapes.experiments.diff.describing import describe
 from shapes.experiments.diff.fixing import Agreement, search_for_a_fix
 from shapes.experiments.diff.locating import locate
 from shapes.experiments.diff.recording import Inputs, record
@@ -67,3 +69,11 @@ def test_a_gain_that_was_never_loaded_is_another_weight_even_if_its_numbers_matc
     own, *others = (record(norm, Inputs([draw_input()])).tape for norm in (mine, trained, plain))
     lacking = [other_weights(own, other, own.nodes[-1], vouched=own.nodes) for other in others]
     assert list(map(len, lacking)) == [1, 0]
+
+
+def test_a_factor_is_seen_though_a_mask_hides_half_and_one_entry_is_zero():
+    want = torch.randn(4, 4, generator=torch.Generator().manual_seed(0))
+    want[3, 0] = 0
+    relevant = torch.ones(4, 4, dtype=torch.bool).tril()
+    described = describe(1.5 * want, want, ("q_seq", "kv_seq"), 1e-4, relevant)
+    assert "constant factor, 1.5" in described.sentence
