@@ -130,6 +130,23 @@ def test_unmatched_lines_before_a_difference_are_not_passed_over():
     assert "have parted by here" in said
 
 
+def test_a_table_is_compared_only_as_far_as_the_reference_has_it():
+    def angles(length, theta):
+        return torch.arange(length)[:, None] * theta ** -torch.linspace(0, 1, 24)
+
+    weights, table = nn.Parameter(torch.randn(24, 24)), angles(64, 500).cos()
+    gain = nn.Parameter(torch.rand(24))
+
+    def mine(x):
+        return (x @ weights * gain * table[torch.arange(7)]).tanh()
+
+    def theirs(x):
+        return (x @ weights * gain * angles(7, 100).cos()).tanh()
+
+    said = words(shapes.diff(mine, theirs, {draw_input(): AXES}, fix=False))
+    assert "only its first (7, d_model=24)" in said and "of 168 entries" in said
+
+
 def test_a_choice_that_rounding_decided_is_pointed_out():
     def route(x, dtype):
         scores = x.to(dtype) + torch.tensor([0, 1e-3, 0], dtype=dtype)

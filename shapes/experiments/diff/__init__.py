@@ -11,4 +11,5 @@
 
 `locating.locate` does all this for a known difference. `judging` first decides whether there is
 one that rounding, weights or randomness do not explain, and `fixing` then tries edits.
+`widening` and `tables` deal with the rounding that more exact floats on a tape do not undo.
 """

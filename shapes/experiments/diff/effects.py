@@ -55,6 +55,21 @@ def imprecision(mine: Recorded, ends: Sequence[Node], error: float) -> Parting |
     return _parting(mine, steps, tuple(how), node)
 
 
+def rounded_table(mine: Recorded, tables: Sequence[Node]) -> Parting:
+    """For results that agree once these have the other run's numbers. Mine come first."""
+    own = [table for table in tables if table in mine.tape.nodes]
+    table = (own or tables)[0]
+    who, other = ("Yours", "the reference's") if own else ("The reference", "your")
+    how = (
+        f"{who} reads a table of shape {table.shape} that is stored in {dtype_name(table.dtype)}. "
+        f"With {other} unrounded numbers in it, the two agree."
+    )
+    if not own:
+        return Parting(how=(how,), reference_at=table.users[0].location)
+    steps = [Blamed(each.users[0], "this reads the rounded table") for each in own]
+    return _parting(mine, steps, (how,), steps[0].node)
+
+
 def write_to_an_argument(mine: Recorded) -> Parting:
     writes = mine.taper.writes_to_inputs
     steps = [Blamed(node, "this writes into an argument's memory") for node in writes]

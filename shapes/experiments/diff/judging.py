@@ -31,8 +31,13 @@ from shapes.experiments.diff.rounding import (
 )
 from shapes.experiments.diff.survey import is_small
 from shapes.experiments.diff.suspects import Blamed
+from shapes.experiments.diff.tables import unrounded_tables
 from shapes.experiments.diff.tape import ReplayError, ancestry
-from shapes.experiments.diff.widening import can_be_widened, in_float32
+from shapes.experiments.diff.widening import (
+    HalfRun,
+    can_be_widened,
+    in_float32,
+)
 from shapes.experiments.fixes import Progress
 from shapes.experiments.mismatch import compare_values
 from shapes.experiments.runs import Function, neutral_state
@@ -59,25 +64,23 @@ def compare(
     with neutral_state():
         judge = _Judge(mine, reference, inputs)
         tensors = list(dict.fromkeys([*judge.state.tensors, *tensors_in(list(inputs.arguments))]))
-        if can_be_widened(tensors) and judge.may_differ_by_choice():
-            with in_float32(tensors, judge.is_cast):
-                wide = _Judge(mine, reference, inputs, narrow=judge)
-                if not wide.has_raised and not wide.may_differ_by_choice():
+        if can_be_widened(tensors) and (half := judge.undecided_in_half()):
+            with in_float32(tensors, half):
+                wide = _Judge(mine, reference, inputs, half)
+                if not wide.has_raised and not wide.undecided_in_half():
                     return replace(wide.conclude(fix, progress), is_widened=True)
         return judge.conclude(fix, progress)
 
 
 class _Judge:
     def __init__(
-        self, mine: Function, reference: Function, inputs: Inputs, narrow: "_Judge | None" = None
+        self, mine: Function, reference: Function, inputs: Inputs, half: HalfRun | None = None
     ) -> None:
-        """`narrow` has judged the same code in half precision, which now runs in float32."""
+        """`half` is given if the code is of half precision, and now runs in float32."""
         self._mine, self._reference, self._inputs = mine, reference, inputs
         others = [a for a in inputs.arguments if not isinstance(a, Tensor)]
         self.state = Snapshot(mine, reference, *others, copied_bytes=_COPIED_BYTES)
-        self._notes = [narrow._why_widened()] if narrow else []
-        # A table that only one of the two stores in half precision keeps its rounding.
-        self._least_noise = narrow._noise if narrow else 0.0
+        self._half, self._notes = half, [half.note] if half else []
         self.is_cast = False
         start = time.monotonic()
         self._want, self._have = self._call(reference), self._call(mine)
@@ -89,15 +92,18 @@ class _Judge:
         self._gap = largest_gap(self._results)
         self.has_raised = self._have.error is not None or self._want.error is not None
 
-    def may_differ_by_choice(self) -> bool:
-        """Whether rounding decided a choice, and nothing but their precision is plainly wrong."""
+    def undecided_in_half(self) -> HalfRun | None:
+        """If the two differ, rounding decided a choice, and mine has lost no precision."""
         if self.has_raised or not self._results or self._is_rounding or not self._close_choice:
-            return False
+            return None
         if not self.is_cast and any(have.dtype != want.dtype for have, want in self._results):
-            return False
+            return None
         with suppress(ReplayError, KeyError):
-            return self._own_noise <= _IMPRECISE * self._noise
-        return False
+            if self._own_noise <= _IMPRECISE * self._noise:
+                found = unrounded_tables(self._own_tape.tape.nodes, self._right_tape.tape.nodes)
+                tables = {n.held: exact for n, exact in found.items() if n.held is not None}
+                return HalfRun(self._close_choice, self._noise, self.is_cast, tables)
+        return None
 
     def conclude(self, fix: bool, progress: Callable[[Progress], None] | None) -> Comparison:
         comparison = self._comparison()
@@ -130,11 +136,13 @@ class _Judge:
         if self._close_choice:
             advice = "That alone can make right code differ, so compare in float32."
             parting = replace(parting, how=(*parting.how, f"{self._close_choice} {advice}"))
+        if self._half:
+            parting = replace(parting, how=(*parting.how, *self._half.doubts))
         return self._ends_in("weights" if parting.other_weights else "differ", parting)
 
     def _allowed_gap(self) -> float:
         usual = plain_rounding(self._want.outputs.values())
-        return max(usual, _ROOM * self._noise, self._least_noise)
+        return max(usual, _ROOM * self._noise, self._half.noise if self._half else 0.0)
 
     def _ends_in(self, verdict: Verdict, parting: Parting) -> Comparison:
         return Comparison(verdict, parting, self._gap, tuple(self._notes))
@@ -276,13 +284,6 @@ class _Judge:
                     place = place_title(*node.location)
                     return f"Rounding decided what {node.name} picks at {place}."
         return None
-
-    def _why_widened(self) -> str:
-        return (
-            f"As given, in half precision, the results differ. {self._close_choice} That alone can "
-            "make right code differ, so both were run again in float32. A bug that only half "
-            "precision has would not show."
-        )
 
     def _randomness(self) -> Parting | None:
         """If either gives another result with another seed."""

@@ -27,6 +27,7 @@ from shapes.experiments.diff.results import Parting, Suspect
 from shapes.experiments.diff.rounding import epsilon, exactly, gap, largest_gap, round_weights_alike
 from shapes.experiments.diff.survey import Survey, is_small
 from shapes.experiments.diff.suspects import Blamed, Suspects
+from shapes.experiments.diff.tables import unround_tables
 from shapes.experiments.diff.tape import Node, ReplayError, ancestry
 from shapes.experiments.diff.weights import other_weights
 from shapes.experiments.runs import Function, neutral_state
@@ -131,6 +132,11 @@ def _by_values(
         if exact_error < min(error, 1) / 20 and (found := effects.imprecision(mine, own, error)):
             return found
         error = exact_error
+        if tables := unround_tables(mine.tape.nodes, references[0].tape.nodes):
+            right = exactly(theirs)
+            error = largest_gap(zip(exactly(own), right, strict=True))
+            if error < min(exact_error, 1) / 20:
+                return effects.rounded_table(mine, tables)
     others = [list(each.tape.outputs.values()) for each in references[1:]]
     survey = Survey(
         own, [theirs, *others], min(max(error / 100, 2e-7), 1e-5), min(slack, error / 4)

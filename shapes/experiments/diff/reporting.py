@@ -98,13 +98,31 @@ def _how(mine: Recorded, survey: Survey, graft: Graft, left_out: list[Node]) -> 
         with suppress(RuntimeError):  # if that step does not broadcast it
             have, labels = have.expand(wider.shape), mine.labels(wider)
     tolerance = max(10 * survey.tolerance, survey.slack)
-    described = describe(have, graft.value, labels, tolerance, survey.mine.relevant(node))
+    relevant = survey.mine.relevant(node)
+    described = _in_its_own_part(have, graft, labels, tolerance, relevant) or describe(
+        have, graft.value, labels, tolerance, relevant
+    )
     if left_out and (described is None or described.is_vague):
         names = ", ".join(list(dict.fromkeys(step.name for step in left_out))[:4])
         sentence = f"The reference has this tensor too, but first puts it through {names}."
         picture = described.picture if described else None
         return Description(f"A step is missing. {sentence}", picture=picture)
     return described
+
+
+def _in_its_own_part(
+    have: Tensor, graft: Graft, labels: Sequence[str], tolerance: float, relevant: Tensor | None
+) -> Description | None:
+    """Where the reference's tensor is shorter, it says nothing about the rest of mine."""
+    part = graft.stand_in.own_part() if graft.stand_in else ()
+    if have.shape != graft.value.shape or len(part) != have.dim():
+        return None
+    if (shape := have[part].shape) == have.shape:
+        return None
+    relevant = relevant[part] if relevant is not None and relevant.shape == have.shape else None
+    described = describe(have[part], graft.value[part], labels, tolerance, relevant)
+    compared = f"The reference has only its first {shape_text(shape, labels)} to compare with."
+    return described and replace(described, sentence=f"{compared} {described.sentence}")
 
 
 def _goes_on_in_line(node: Node, user: Node) -> bool:

@@ -33,6 +33,12 @@ class StandIn:
     def value(self) -> Tensor:
         return self.layout.apply(self.tensor)
 
+    def own_part(self) -> tuple[slice, ...]:
+        """Of `value`, without the zeros that make it as long as a cache or a table of mine."""
+        is_own = self.layout.apply(torch.ones(self.tensor.shape, dtype=torch.bool))
+        lengths = (is_own.movedim(a, 0).reshape(n, -1).any(1) for a, n in enumerate(is_own.shape))
+        return tuple(slice(int(along.sum())) for along in lengths)
+
     @cached_property
     def numbers(self) -> Numbers:
         return numbers_of(self.value())

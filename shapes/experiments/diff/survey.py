@@ -240,13 +240,13 @@ def _windows(
     def window(nodes: list[Node], middle: int) -> list[Node]:
         stretch = nodes[max(0, middle - _STEPS_BEFORE) : middle + _STEPS_AFTER]
         # Masks and tables of angles are made once, long before the layer that shows them wrong.
-        activations = set(_activations(nodes))
+        activations = set(activations_among(nodes))
         return ancestry(stretch, within=set(nodes) - activations)
 
     return window(mine, first), window(theirs, there), vouched
 
 
-def _activations(nodes: list[Node]) -> Iterable[Node]:
+def activations_among(nodes: Sequence[Node]) -> Iterable[Node]:
     """What comes after the first product of matrices."""
     found: set[Node] = set()
     for node in nodes:

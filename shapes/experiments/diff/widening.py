@@ -4,8 +4,9 @@ A tape cannot show what a run would have done after another choice, such as anot
 code itself has to run again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import chain
 
 import torch
@@ -20,21 +21,46 @@ _MOST_BYTES = 2**31  # in half precision; the copies take twice that
 _Swap = tuple[Tensor, Tensor]  # a tensor, and the numbers that it is to have
 
 
+@dataclass(frozen=True)
+class HalfRun:
+    """What the runs in half precision showed, for the judging of those in float32."""
+
+    choice: str  # a sentence on the one that rounding decided
+    noise: float  # stored tensors keep their rounding, so this much may remain
+    is_cast: bool  # one model is the other's cast to half precision
+    tables: Mapping[Tensor, Tensor | None]  # stored in half precision, and before rounding if known
+
+    @property
+    def note(self) -> str:
+        return (
+            f"As given, in half precision, the results differ. {self.choice} That alone can make "
+            "right code differ, so both were run again in float32. A bug that only half precision "
+            "has would not show."
+        )
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """About a difference that remains."""
+        doubt = (
+            "A table that only one of the two stores in half precision keeps its rounding. That "
+            "alone can make right code pick otherwise, so build both in float32 and compare again."
+        )
+        return (doubt,) if any(exact is None for exact in self.tables.values()) else ()
+
+
 def can_be_widened(tensors: Sequence[Tensor]) -> bool:
     sizes = {storage_of(t): t.untyped_storage().nbytes() for t in tensors if t.dtype in HALVES}
     return 0 < sum(sizes.values()) <= _MOST_BYTES
 
 
 @contextmanager
-def in_float32(tensors: Sequence[Tensor], is_cast: bool) -> Iterator[None]:
-    """Each tensor of half precision points to a float32 copy, and afterwards to its own memory.
-
-    With `is_cast`, one model is the other's cast to half precision, so the other is rounded too.
-    """
+def in_float32(tensors: Sequence[Tensor], half: HalfRun) -> Iterator[None]:
+    """Each tensor of half precision points to a float32 copy, and afterwards to its own memory."""
     halves = [tensor for tensor in tensors if tensor.dtype in HALVES]
-    rounded = list(_rounded(tensors, halves)) if is_cast else []
+    rounded = list(_rounded(tensors, halves[0].dtype)) if half.is_cast else []
+    tables = [(t, exact) for t in halves if (exact := half.tables.get(t)) is not None]
     with ExitStack() as undo:
-        for tensor, data in chain(rounded, _widened(halves)):
+        for tensor, data in chain(rounded, _widened(halves), tables):
             undo.callback(_point, tensor, tensor.data)
             _point(tensor, data)
         yield
@@ -48,14 +74,11 @@ def _widened(halves: Sequence[Tensor]) -> Iterator[_Swap]:
         yield half, copies[key].as_strided(half.shape, half.stride(), half.storage_offset())
 
 
-def _rounded(tensors: Sequence[Tensor], halves: Sequence[Tensor]) -> Iterator[_Swap]:
-    """The weights, and the tables that the cast model has too."""
+def _rounded(tensors: Sequence[Tensor], dtype: torch.dtype) -> Iterator[_Swap]:
     for tensor in tensors:
-        if tensor.is_floating_point() and tensor.dtype not in HALVES:
-            cast = tensor.detach().to(halves[0].dtype)
-            twins = (half.device == cast.device and half.equal(cast) for half in halves)
-            if not tensor.equal(cast) and (isinstance(tensor, Parameter) or any(twins)):
-                yield tensor, cast.to(tensor.dtype)
+        is_weight = isinstance(tensor, Parameter) and tensor.is_floating_point()
+        if is_weight and tensor.dtype not in HALVES:
+            yield tensor, tensor.detach().to(dtype).to(tensor.dtype)
 
 
 def _point(tensor: Tensor, data: Tensor) -> None:

@@ -1,6 +1,7 @@
-"""In half precision, rounding decides which experts a router picks."""
+"""Rounding that more exact floats do not undo: in a router's choice, and in a stored table."""
 
 import copy
+import functools
 
 import pytest
 import torch
@@ -40,7 +41,7 @@ def experts_and_tokens():
     model = nn.Module()
     model.routers = nn.Parameter(torch.randn(2, 16, 4) / 8)
     model.experts = nn.Parameter(torch.randn(2, 4, 16, 16) / 2)
-    return model, torch.randn(200, 16).bfloat16()
+    return model, torch.randn(600, 16).bfloat16()
 
 
 def diff_with(tmp_path, old="", new="", **options):
@@ -93,13 +94,82 @@ def test_what_cannot_run_in_float32_is_told_of_the_choice(tmp_path, monkeypatch,
     assert all(tensor.dtype is torch.bfloat16 for tensor in tensors)
 
 
+def angles(length):
+    return torch.arange(length)[:, None] * 100 ** -torch.linspace(0, 1, 16)
+
+
+def waves(x):
+    return x * angles(len(x)).cos().to(x.dtype) + angles(len(x)).sin().to(x.dtype)
+
+
+STORED_WAVES = """\
+def waves(x, table):
+    both = table[5 : 5 + len(x)]
+    x = x * both[..., 0] + both[..., 1]
+    return x.tanh()
+"""
+
+
+def stored_waves(tmp_path, length, old="", new=""):
+    """A longer table than the run needs, of another layout, read from an offset."""
+    names, line = load(tmp_path, STORED_WAVES, old, new)
+    at = torch.cat([torch.rand(5, 16), angles(length + 9)])
+    table = torch.stack([at.cos(), at.sin()], dim=-1).bfloat16()
+    return functools.partial(names["waves"], table=table), line
+
+
+def test_a_rounded_table_is_not_blamed_for_a_later_bug(tmp_path):
+    mine, line = stored_waves(tmp_path, 11, "x.tanh()", "x.sigmoid()")
+    x = experts_and_tokens()[1][:11]
+    result = shapes.diff(mine, lambda x: waves(x).tanh(), {x: AXES}, fix=False)
+    assert result.locations[0].line == line
+
+
+def test_a_rounded_table_is_blamed_where_its_rounding_is_the_bug():
+    speeds = 100 ** -torch.linspace(0, 1, 16)
+    rounded = speeds.bfloat16()
+
+    def turn(x, speeds):
+        turned = torch.arange(3000, 3011)[:, None] * speeds.float()
+        return x * turned.cos().to(x.dtype)
+
+    x = experts_and_tokens()[1][:11]
+    coarse, fine = (functools.partial(turn, speeds=each) for each in (rounded, speeds))
+    said = words(shapes.diff(coarse, fine, {x: AXES}, fix=False))
+    assert "speeds.float() Yours reads a table of shape (16,) that is stored in bfloat16" in said
+    assert "The reference reads a table" in words(shapes.diff(fine, coarse, {x: AXES}))
+
+
+def test_a_rounded_table_does_not_tip_the_choices_in_float32(tmp_path):
+    model, x = experts_and_tokens()
+    model.bfloat16()
+    stored, _ = stored_waves(tmp_path, len(x))
+    listed = load(tmp_path, LISTED)[0]["listed"]
+    result = shapes.diff(
+        lambda x: listed(model, stored(x)), lambda x: masked(model, waves(x).tanh()), {x: AXES}
+    )
+    assert result.agrees and "run in float32" in words(result)
+    assert "smaller than this rounding" not in words(result)
+
+
+def test_a_table_that_the_reference_does_not_have_is_warned_of(tmp_path):
+    model, x = experts_and_tokens()
+    model.bfloat16()
+    listed, table = load(tmp_path, LISTED)[0]["listed"], torch.randn(16).bfloat16()
+    result = shapes.diff(
+        lambda x: listed(model, x) * table, lambda x: masked(model, x), {x: AXES}, fix=False
+    )
+    assert "keeps its rounding" in words(result)
+
+
 def test_views_of_one_memory_stay_so_and_an_interruption_loses_nothing():
     with torch.inference_mode():
         made_for_inference = torch.ones(2, dtype=torch.float16)
     cache = torch.zeros(2, 3, dtype=torch.bfloat16)
     column, address = cache[:, 1], cache.data_ptr()
+    half = widening.HalfRun("", 0.0, False, {})
     with pytest.raises(KeyboardInterrupt):  # noqa: SIM117
-        with widening.in_float32([cache, column, made_for_inference], is_cast=False):
+        with widening.in_float32([cache, column, made_for_inference], half):
             column += 1.001
             assert cache[1, 1] == 1.001 and made_for_inference.dtype is torch.float32
             raise KeyboardInterrupt
