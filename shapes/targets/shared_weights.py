@@ -6,13 +6,14 @@ those of its layer and shape, by what its name says it is for, or because there 
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from shapes.common.units import first_few, plural
+from shapes.experiments.values import storage_of
 
 _SHOWN = 6
 # What the words in a name may say about a weight. `w1` and the like differ between code bases.
@@ -31,6 +32,11 @@ _PURPOSES = {
     "positions": r"wpe|pos|positions?",
     "tokens": r"wte|tok|tokens?|emb|embed|embeddings?",
     "head": r"head|output|unembed",
+}
+_SQUARE = {
+    True: "and transposed, since yours sums over their other axis",
+    False: "",
+    None: "so only guessed to need no transpose",
 }
 _PARTS = {"qkv": ("q", "k", "v"), "gate_up": ("gate", "up")}
 
@@ -54,15 +60,21 @@ class _Weight:
 
 
 Key = Callable[[_Weight], Hashable]
+_Pair = tuple[_Weight, _Weight]  # mine and the reference's
 
 
 @torch.no_grad()
-def share_weights(mine: nn.Module, reference: nn.Module) -> list[str]:
-    """Copy what can be matched into `mine`, and say what was done."""
+def share_weights(
+    mine: nn.Module, reference: nn.Module, summed_strides: Callable[[], Mapping[int, int]] = dict
+) -> list[str]:
+    """Copy what can be matched into `mine`, and say what was done.
+
+    `summed_strides` is that of weight_uses.py. It runs both, so it is the last resort.
+    """
     own, theirs = _weights(mine), _weights(reference)
     for take_apart in (_unstacked, _split):
         own, theirs = list(take_apart(own, theirs)), list(take_apart(theirs, own))
-    pairs: list[tuple[_Weight, _Weight]] = []
+    pairs: list[_Pair] = []
     holders: dict[nn.Module, nn.Module] = {}  # for each of mine, the one that it has a weight of
     by_name: tuple[Key, ...] = (
         lambda w: (w.name, w.purpose, w.kind),
@@ -84,15 +96,17 @@ def share_weights(mine: nn.Module, reference: nn.Module) -> list[str]:
             pairs += found
         taken = {weight for pair in pairs for weight in pair}
         own, theirs = ([w for w in side if w not in taken] for side in (own, theirs))
-    guessed = _copy(pairs)
+    turned, in_doubt = _turned_by_shapes(pairs)
+    is_turned = _is_turned_in_use(in_doubt, summed_strides()) if in_doubt else None
+    _copy(pairs, turned | {own for own, _ in in_doubt if is_turned})
     copied = {weight.tensor.data_ptr() for pair in pairs for weight in pair}  # tied ones too
     notes = [f"Yours was given {plural(len(pairs), 'weight')} of the reference."] if pairs else []
     if varied:
         notes.append(f"In {varied} of them all entries were equal, so both got random ones.")
     if fused := _names([w for pair in pairs for w in pair if w.tensor._base is not None]):
         notes.append(f"Taken to hold their parts one after another: {fused}.")
-    if square := _names(guessed):
-        notes.append(f"Square, so only guessed to need no transpose: {square}.")
+    if square := _names([own for own, _ in in_doubt]):
+        notes += [f"Square, {said}: {square}."] if (said := _SQUARE[is_turned]) else []
     last = {ours.tensor.data_ptr(): other.tensor for ours, other in pairs}
     replaced = [(w, other.tensor, last[w.tensor.data_ptr()]) for w, other in pairs]
     if tied := _names(
@@ -214,31 +228,46 @@ def _vary_if_constant(tensor: Tensor) -> bool:
     return True
 
 
-def _copy(pairs: list[tuple[_Weight, _Weight]]) -> list[_Weight]:
-    """A square matrix is turned if the others are that come from the same kinds of module.
+def _turned_by_shapes(pairs: list[_Pair]) -> tuple[set[_Weight], list[_Pair]]:
+    """Mine that are the reference's transposed, and the square ones with nothing to go by.
 
-    Returns those for which there are no others to go by.
+    A square matrix is turned if the others are that come from the same kinds of module.
     """
-
-    def is_turned(own: _Weight, theirs: _Weight) -> bool:
-        return own.tensor.squeeze().shape != theirs.tensor.squeeze().shape
-
-    turned = {(type(own.holder), type(w.holder)) for own, w in pairs if is_turned(own, w)}
-    turned_sources = {source for _, source in turned}
+    turned = {own for own, w in pairs if own.tensor.squeeze().shape != w.tensor.squeeze().shape}
+    kinds = {(type(own.holder), type(w.holder)) for own, w in pairs if own in turned}
+    turned_sources = {source for _, source in kinds}
     known = {type(own.holder) for own, _ in pairs if len({*own.tensor.squeeze().shape}) > 1}
-    guessed = []
+    in_doubt = []
+    for own, theirs in pairs:
+        shape, holder, source = own.tensor.squeeze().shape, type(own.holder), type(theirs.holder)
+        if len(shape) != 2 or shape[0] != shape[1]:
+            continue
+        if (holder, source) in kinds or (holder is not source and source in turned_sources):
+            turned.add(own)
+        elif holder not in known and (holder is nn.Linear) != (source is nn.Linear):
+            if not own.tensor.squeeze().equal(theirs.tensor.squeeze().to(own.tensor)):  # or loaded
+                in_doubt.append((own, theirs))
+    return turned, in_doubt
+
+
+def _is_turned_in_use(pairs: list[_Pair], strides: Mapping[int, int]) -> bool | None:
+    """As most are, so that one forgotten `.T` among them still shows. None if no run tells."""
+
+    def summed_axis(weight: _Weight) -> int | None:
+        own, summed = weight.tensor.squeeze().stride(), strides.get(storage_of(weight.tensor))
+        return own.index(summed) if summed in own else None
+
+    axes = [(summed_axis(own), summed_axis(theirs)) for own, theirs in pairs]
+    votes = sum(1 if own != theirs else -1 for own, theirs in axes if None not in (own, theirs))
+    return votes > 0 if votes else None
+
+
+def _copy(pairs: list[_Pair], turned: set[_Weight]) -> None:
     for own, theirs in pairs:
         value = theirs.tensor.squeeze().to(own.tensor)
-        is_square = value.dim() == 2 and value.size(0) == value.size(1)
-        holder, source = type(own.holder), type(theirs.holder)
-        is_alike = (holder, source) in turned or (holder is not source and source in turned_sources)
-        if is_alike if is_square else is_turned(own, theirs):
-            value = value.mT
-        elif is_square and holder not in known and (holder is nn.Linear) != (source is nn.Linear):
-            guessed.append(own)
+        value = value.mT if own in turned else value
         if not _is_rearranged(own.tensor, value):
             own.tensor.copy_(value.reshape(own.tensor.shape))
-    return guessed
 
 
 def _is_rearranged(own: Tensor, theirs: Tensor) -> bool:

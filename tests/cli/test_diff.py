@@ -47,6 +47,24 @@ class Nameless(nn.Module):
 
     def forward(self, x):
         return (self.a(x) @ self.b(x).mT).softmax(-1) @ self.c(x)
+
+
+class FromTheRight(nn.Module):
+    def __init__(self, d_model):
+        super().__init__()
+        self.wq, self.wk, self.wv = (nn.Parameter(torch.randn(d_model, d_model)) for _ in range(3))
+        self.q_bias, self.k_bias, self.v_bias = map(nn.Parameter, torch.randn(3, d_model))
+
+    def forward(self, x):
+        q, k = x @ self.wq + self.q_bias, torch.einsum("btd,de->bte", x, self.wk) + self.k_bias
+        return (q @ k.mT).softmax(-1) @ (x @ self.wv + self.v_bias)
+
+
+class OneForgotten(FromTheRight):
+    def forward(self, x):
+        q, v = x @ self.wq.T + self.q_bias, x @ self.wv.T + self.v_bias
+        k = x @ self.wk + self.k_bias
+        return (q @ k.mT).softmax(-1) @ v
 """
 
 
@@ -85,6 +103,13 @@ def test_weights_in_doubt_are_named_and_not_copied(diff):
     report = json.loads(diff("Nameless", "--json").stdout)
     assert report["verdict"] == "weights" and report["locations"] == []
     assert any("in yours: a.weight, a.bias" in note for note in report["notes"])
+
+
+def test_a_run_shows_which_way_round_square_matrices_go(diff):
+    result = diff("FromTheRight")
+    assert result.exit_code == 0 and "and transposed" in result.stdout
+    fix = json.loads(diff("OneForgotten", "--json").stdout)["fix"]
+    assert fix["text"].strip() == "k = x @ self.wk.T + self.k_bias"
 
 
 def test_two_spellings_of_a_built_in_agree():
