@@ -212,6 +212,13 @@ def file_title(file: str) -> str:
     return "notebook cell" if is_cell else path.name
 
 
+def line_title(location: Location, beside: Location | None) -> str:
+    """`12` after "line", or `12 of rope.py` if the message is about another file."""
+    if beside is not None and beside.file == location.file:
+        return str(location.line)
+    return f"{location.line} of {file_title(location.file)}"
+
+
 def place_title(file: str, line: int) -> str:
     """`model.py:12`."""
     return f"{file_title(file)}:{line}"

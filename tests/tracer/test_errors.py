@@ -1,3 +1,5 @@
+import runpy
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -167,3 +169,20 @@ def test_an_error_that_the_code_handles_is_no_finding():
         except RuntimeError:
             x.reshape(-1)
     assert trace.findings == ()
+
+
+def test_a_line_of_another_file_is_named_with_its_file(tmp_path):
+    helper = tmp_path / "heads.py"
+    helper.write_text("def swap(x):\n    return x.transpose(0, 1)\n")
+    x, swap = torch.randn(2, 3, 4), runpy.run_path(str(helper))["swap"]
+    with pytest.raises(RuntimeError), shapes.trace({x: X}) as trace:
+        swap(x).view(-1)
+    assert "Line 2 of heads.py made it so" in " ".join(trace.findings[-1].message.split())
+
+
+def test_what_an_einsum_makes_inside_is_no_operand():
+    x, w = torch.randn(2, 3, 4), torch.randn(2, 4, 5).double()
+    with pytest.raises(RuntimeError), shapes.trace({x: X}) as trace:
+        torch.einsum("btd,bde->bte", x, w)
+    assert "dtypes" in trace.findings[-1].message
+    assert "a scalar" not in trace.findings[-1].message

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
+from shapes.common.source import Location, line_title
 from shapes.common.units import dtype_name
 from shapes.experiments.diff.bracketing import Bracket
 from shapes.experiments.diff.describing import Description, describe, shape_text
@@ -55,7 +56,7 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
         reference_at=source.location if source else None,
         numbers=numbers,
         is_inside_line=place is node and any(_goes_on_in_line(node, user) for user in node.users),
-        subject=mine.subject(node) if place is node else _operand(mine, node),
+        subject=mine.subject(node) if place is node else _operand(mine, node, place.location),
     )
     described = _how(mine, survey, graft, suspects.steps_left_out(graft))
     parting = _with_description(parting, described)
@@ -136,10 +137,11 @@ def _goes_into_a_softmax(node: Node) -> bool:
     return is_there or any(map(_goes_into_a_softmax, passed_on))
 
 
-def _operand(mine: Recorded, node: Node) -> str:
+def _operand(mine: Recorded, node: Node, at: Location | None) -> str:
     shape = shape_text(node.shape, mine.labels(node))
     if node.site:
-        return f"It reads a tensor of line {node.site.line}, with the axes {shape}."
+        line = line_title(node.site.location, at)
+        return f"It reads a tensor of line {line}, with the axes {shape}."
     name = mine.names.get(id(node.held), "an input" if node.is_input else "a weight or buffer")
     return f"It reads {name}, with the axes {shape}."
 

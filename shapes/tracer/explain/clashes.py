@@ -36,7 +36,9 @@ def _view(run: NamedRun, failure: Failure) -> Cause | None:
     if have % want if -1 in asked else have != want:
         return _wrong_count(run, value, str(asked))
     culprit = op_that_made(value, lambda each: not each.is_contiguous)
-    how = f"Line {culprit.site.line} made it so." if culprit else "It came into the trace that way."
+    how = "It came into the trace that way."
+    if culprit:
+        how = f"Line {failure.line_of(culprit.site.location)} made it so."
     return Cause(
         "view-not-contiguous",
         f"view cannot join these axes, since the tensor is not contiguous in memory. {how}",

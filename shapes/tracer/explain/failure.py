@@ -15,7 +15,7 @@ from torch import Tensor
 from shapes.common.bindings import reads_a_size
 from shapes.common.errors import error_text
 from shapes.common.frames import look_up, raised_at
-from shapes.common.source import Location, Span, called_name, expression_at, source_of
+from shapes.common.source import Location, Span, called_name, expression_at, line_title, source_of
 from shapes.tracer.algebra.axes import Axis
 from shapes.tracer.graph import Op, Value
 from shapes.tracer.stack import WRAPPER, describe_code
@@ -38,6 +38,9 @@ class Failure:
     @property
     def values(self) -> list[Value]:
         return [value for _, value in self.operands]
+
+    def line_of(self, location: Location) -> str:
+        return line_title(location, self.location)
 
     def text_of(self, value: Value) -> str:
         return next((text for text, own in self.operands if own is value), "the operand")
@@ -82,7 +85,8 @@ def find_failure(
         operands += [(ast.unparse(part), value) for value in found]
     if failed is not None:
         own = [op for op in ops[-_RECENT:] if op.site is failed.site]
-        known = {value for op in own for value in op.outputs} | {value for _, value in operands}
+        known = {value for op in own for part in op.parts or [op] for value in part.outputs}
+        known |= {value for _, value in operands}
         for value in dict.fromkeys(value for op in (*own, failed) for value in op.inputs):
             if value not in known and value.shape and len(operands) < 5:
                 operands.append(("parameter" if value.kind == "weight" else "operand", value))

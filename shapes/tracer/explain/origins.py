@@ -52,7 +52,7 @@ def _origins(
     name = f"the axis of {size_of(axis)}" if name.startswith("?") or name.isdigit() else name
     move, maker = _history(run, failure, value, axis)
     if move is not None:
-        sentence = f"Line {move.site.line} put {name} in that place."
+        sentence = f"Line {failure.line_of(move.site.location)} put {name} in that place."
         rank = _WRONG_MOVE if has_wanted else _MOVE
         yield Origin((rank, -move.index), sentence, (move.site.location,))
     # Joining axes, or copies of one, only passes their sizes on.
@@ -61,8 +61,8 @@ def _origins(
     maker = run.ops[piece.op] if piece else maker
     if maker is not None:
         numbers = _lines_that_set_numbers(run, maker)[:1]
-        sentence = f"Line {maker.site.line} gave {name} its size"
-        sentence += f", from what line {numbers[0].line} set." if numbers else "."
+        sentence = f"Line {failure.line_of(maker.site.location)} gave {name} its size"
+        sentence += f", from what line {failure.line_of(numbers[0])} set." if numbers else "."
         is_written = piece is not None and piece.born in _WRITTEN_DOWN
         rank = _WRITTEN if is_written else _LAYER if maker.summed else _DERIVED
         yield Origin((rank, -maker.index), sentence, (*numbers, maker.site.location))

@@ -82,7 +82,10 @@ def _dtype(run: NamedRun, failure: Failure) -> Cause | None:
     setters = [(op, value) for value in failure.values if (op := _dtype_set_by(value))]
     setters = [(op, value) for op, value in setters if op.site.location != failure.location]
     setters.sort(key=lambda setter: -setter[0].index)
-    facts = [f" Line {op.site.line} made {failure.text_of(v)} {v.dtype_name}." for op, v in setters]
+    facts = [
+        f" Line {failure.line_of(op.site.location)} made {failure.text_of(v)} {v.dtype_name}."
+        for op, v in setters
+    ]
     return Cause(
         "dtype-error",
         f"This line refuses the dtypes of its operands ({', '.join(dtypes)}).{''.join(facts[:2])}",
