@@ -37,6 +37,7 @@ CHECKS = Checks(
     inputs,
     reference,
     layers=lambda d_model, n_heads: layers(d_model, n_heads),
+    cases=[{"batch": 1, "seq": 64}],  # a stored mask must be as long as the statement says
     rules=[attention.NO_BUILT_IN],
     tolerance=TOLERANCE,
 )
