@@ -79,7 +79,7 @@ def shape_text(shape: Sequence[int], labels: Sequence[str]) -> str:
 
 
 def _is_name(label: str) -> bool:
-    return bool(label) and not label.isdigit()
+    return any(map(str.isalpha, label))  # and not just numbers, as in 3*3
 
 
 def _is_junk(wrong: Tensor, relevant: Tensor) -> bool:

@@ -229,7 +229,8 @@ class _Judge:
         ends = list(self._right_tape.tape.outputs.values())
         if not self._results or not ends:
             return 0.0
-        if not is_small(ends) and self._gap > _FAR and epsilon(ancestry(ends)) < 1e-4:
+        is_fine = not self.is_cast and epsilon(ancestry(ends)) < 1e-4
+        if is_fine and not is_small(ends) and self._gap > _FAR:
             return 2e-5  # too far for rounding, so not worth a run in float64
         try:
             noise = largest_gap(

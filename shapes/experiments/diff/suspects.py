@@ -100,7 +100,8 @@ class Suspects:
 
     def first_of_an_odd_size(self, end: Node, theirs: Node) -> Iterator[Blamed]:
         """For a result with an axis of a wrong length, the step that brought in a factor of it."""
-        known = {size for node in self._survey.right for size in node.shape}
+        # Of a long run the survey keeps only a stretch, which may lack the size of the vocabulary.
+        known = {size for node in (*self._survey.right, *ancestry([theirs])) for size in node.shape}
         wrong = [size for size in end.shape if size not in known]
         for node in ancestry([end], self._open) if len(end.shape) == len(theirs.shape) else ():
             odd = [size for size in node.shape if size > 1 and size not in known]
