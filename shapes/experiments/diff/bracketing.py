@@ -5,15 +5,15 @@ Then the replacement is moved back, as far as it still makes the goal come out r
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product
 
 from torch import Tensor
 
 from shapes.experiments.diff.grafting import VOUCHED_STEPS, Graft, Grafter
-from shapes.experiments.diff.numbers import Numbers
+from shapes.experiments.diff.numbers import Numbers, numbers_of
 from shapes.experiments.diff.stand_ins import StandIn, differing
-from shapes.experiments.diff.survey import makes_numbers, numbers_of
+from shapes.experiments.diff.survey import makes_numbers
 from shapes.experiments.diff.tape import Node, ancestry
 
 _MEETINGS = 16
@@ -64,6 +64,9 @@ class Bracketer:
         for graft in self._grafts_before_meetings(self._survey.open):
             met: set[Node] = set()
             for step in self._right_steps([graft]):
+                # Any position gives angles that the reference has, so only data can tell.
+                if not step.node.from_input and step.want is None:
+                    continue
                 if step.want is not None or not met.isdisjoint(ancestry([step.node], self._open)):
                     return step, graft
                 if step.has_met:
@@ -107,7 +110,11 @@ class Bracketer:
             for node in (*step.parents, *constants[-_CONSTANTS:]):
                 if node not in tried:
                     tried.add(node)
-                    yield from self._grafter.stand_ins_for(node, is_operand=True)
+                    copies = self._grafter.copies_of(node)
+                    for graft in self._grafter.stand_ins_for(node, is_operand=True):
+                        yield graft
+                        if copies and graft.node is node:
+                            yield replace(graft, copies=copies)
 
     def _right_steps(
         self, grafts: Sequence[Graft], nodes: Sequence[Node] | None = None
@@ -126,7 +133,8 @@ class Bracketer:
             elif node.is_computed and node in self._open and node not in replaced:
                 numbers = numbers_of(survey.mine.relevant_part(node, values[node]))
                 is_right = not self._unreached.isdisjoint(survey.pool.holders(numbers))
-                if is_right and survey.are_new(numbers) and makes_numbers(node, numbers, values):
+                is_right = is_right and survey.are_new(numbers, values[node])
+                if is_right and makes_numbers(node, numbers, values):
                     misses = 0
                     yield Goal(node, numbers=numbers, has_met=node in have_met)
                 elif (misses := misses + 1) == _HORIZON:

@@ -7,10 +7,9 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
-from shapes.experiments.diff.numbers import MASKED
+from shapes.experiments.diff.numbers import MASKED, numbers_of
 from shapes.experiments.diff.results import Order, Picture
 from shapes.experiments.diff.stand_ins import differing
-from shapes.experiments.diff.survey import numbers_of
 from shapes.experiments.fixes import Symptom
 
 _MAX_ROWS, _MAX_COLUMNS = 16, 32

@@ -9,11 +9,10 @@ from torch import Tensor
 
 from shapes.experiments.diff.fresh import fresh_inputs
 from shapes.experiments.diff.gradients import check_gradients
-from shapes.experiments.diff.numbers import Numbers
+from shapes.experiments.diff.numbers import Numbers, numbers_of
 from shapes.experiments.diff.recording import Called, Inputs, call, paired, record
 from shapes.experiments.diff.results import Checkpoint, FixSearch, Parting
 from shapes.experiments.diff.rounding import epsilon, largest_gap, plain_rounding
-from shapes.experiments.diff.survey import numbers_of
 from shapes.experiments.fixes import Budget, Progress, find_fix
 from shapes.experiments.runs import Function
 from shapes.experiments.state import Snapshot

@@ -24,6 +24,7 @@ class Graft:
     stand_in: StandIn | None = None
     setting: Setting | None = None  # instead of a stand-in: the step run with another argument
     only_for_open: bool = False  # vouched steps keep the value that they had
+    copies: tuple[Node, ...] = ()  # get the value too
 
 
 class Grafter:
@@ -104,6 +105,19 @@ class Grafter:
                 if tensor.squeeze().shape == self._values[node].squeeze().shape:
                     yield Graft(node, tensor, StandIn.as_it_is(source, tensor))
 
+    def copies_of(self, node: Node) -> tuple[Node, ...]:
+        """The same positions or angles, worked out by the same expression in other calls."""
+        if node.from_input or (site := node.site) is None:
+            return ()
+        return tuple(
+            other
+            for other in self.survey.open
+            if other.site and other.site is not site and not other.from_input
+            if (other.site.code, other.site.offset, other.name)
+            == (site.code, site.offset, node.name)
+            if other.shape == node.shape and self._values[other].equal(self._values[node])
+        )
+
     def settings_for(self, node: Node) -> Iterator[Graft]:
         if node in self.survey.vouched or not all(p in self._values for p in node.parents):
             return
@@ -127,7 +141,7 @@ class Grafter:
             return
         precision, vouched = self.survey.mine.precision, self.survey.vouched
         values = dict(self._values)
-        given = {graft.node: graft.value for graft in grafts if graft.stand_in}
+        given = {n: g.value for g in grafts if g.stand_in for n in (g.node, *g.copies)}
         settings = {
             node: graft.setting.of(node)
             for graft in grafts
@@ -182,7 +196,8 @@ class Grafter:
         source, tolerance = stand_in.source, self.survey.tolerance
         if (node, source) not in self._holds:
             own = self.survey.mine.numbers(node, only_relevant=False)
-            theirs = self.survey.reference_numbers(source)
+            is_kept = source in self.survey.right  # the result of a long run may not be
+            theirs = self.survey.reference_numbers(source) if is_kept else stand_in.numbers
             fits = 2 < len(own) <= 1.02 * len(theirs)
             self._holds[node, source] = fits and own.are_among([theirs], tolerance)
         if not self._holds[node, source]:

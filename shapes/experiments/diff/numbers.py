@@ -12,7 +12,9 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 Key = TypeVar("Key", bound=Hashable)
 Array = NDArray[Any]
@@ -69,6 +71,12 @@ class Numbers:
         return bool(found.all())
 
 
+def numbers_of(tensor: Tensor) -> Numbers:
+    if tensor.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+        tensor = tensor.float()
+    return Numbers(tensor.numpy(force=True))
+
+
 class Pool(Generic[Key]):
     """Many arrays, among which to look for the numbers of another."""
 
@@ -89,6 +97,8 @@ class Pool(Generic[Key]):
             return []
         sample, room = numbers.sample, numbers.room(self._tolerance)
         missing, unlikely = np.ones(len(sample), bool), np.ones(len(sample))
+        # Numbers within rounding of each other, as in a saturated softmax, are one witness.
+        are_apart = np.diff(sample, prepend=-np.inf) > room
         holders: list[int] = []
         tried: set[int] = set()
         while True:
@@ -99,7 +109,8 @@ class Pool(Generic[Key]):
                 hits = member.count_near(sample, room) > 0
                 density = member.count_near(sample, room * _NEIGHBOURHOOD) / _NEIGHBOURHOOD
                 chances = -np.expm1(-np.maximum(density, 1 / _NEIGHBOURHOOD))
-                if _is_convincing(hits, chances) or _is_the_same_few(numbers, member, hits):
+                is_convincing = _is_convincing(hits[are_apart], chances[are_apart])
+                if is_convincing or _is_the_same_few(numbers, member, hits):
                     holders.append(owner)
                     unlikely *= 1 - chances if (hits & missing).any() else 1
                     missing &= ~hits

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from shapes.experiments.diff.layouts import Layout, Shape, layouts, sample_of, sampled_positions
-from shapes.experiments.diff.numbers import MASKED, Array, Numbers
-from shapes.experiments.diff.survey import LARGE, numbers_of
+from shapes.experiments.diff.numbers import MASKED, Array, Numbers, numbers_of
+from shapes.experiments.diff.survey import LARGE
 from shapes.experiments.diff.tape import Node, as_real_pairs
 
 _SAMPLE = 256

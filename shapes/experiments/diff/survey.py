@@ -5,18 +5,18 @@ whose numbers the reference has too could hardly have them unless all that led t
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from shapes.experiments.diff.numbers import Numbers, Pool
-from shapes.experiments.diff.tape import Node, ancestry, compute, replay, widened
+from shapes.experiments.diff.numbers import Numbers, Pool, numbers_of
+from shapes.experiments.diff.tape import Node, ancestry, compute, replay
+from shapes.experiments.diff.windows import Windows, windows_of
 
 # A run with more entries than this is first surveyed by its row sums, and then kept only in part.
 KEPT_WHOLE = 2**22
-_STEPS_BEFORE, _STEPS_AFTER = 60, 140  # about half a transformer layer back, and one ahead
 LARGE = 2**22  # entries, in a table of weights that is too large to compare as a whole
 
 
@@ -126,12 +126,6 @@ class Side:
         return {node: entries for node, entries in bearing.items() if entries.any()}
 
 
-def numbers_of(tensor: Tensor) -> Numbers:
-    if tensor.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
-        tensor = tensor.float()
-    return Numbers(tensor.numpy(force=True))
-
-
 class Survey:
     def __init__(
         self,
@@ -145,15 +139,17 @@ class Survey:
         `tolerance` is for rounding, and `slack` for differences that the caller does not mind.
         """
         self.tolerance, self.slack = tolerance, slack
+        self._windows: Windows | None = None
         if is_small(ends) and is_small(reference_ends[0]):
             self.mine = Side(ends)
             self.references = [Side(each) for each in reference_ends]
             self.vouched: set[Node] = set()
         else:
             self.tolerance = max(tolerance, 1e-5)
-            window, reference_window, self.vouched = _windows(ends, reference_ends[0])
-            self.mine = Side(ends, window)
-            self.references = [Side(reference_ends[0], reference_window)]
+            self._windows = windows_of(ends, reference_ends[0])
+            self.mine = Side(ends, self._windows.mine)
+            self.references = [Side(reference_ends[0], self._windows.reference)]
+            self.vouched = self._windows.vouched
         self.right = {n: value for side in self.references for n, value in side.values.items()}
         known = {
             node: side.numbers(node, only_relevant=False)
@@ -175,8 +171,10 @@ class Survey:
         is_near = any(numbers.are_near(other, self.slack) for other in others)
         return is_near or numbers.are_among(others, 2 * self.tolerance)
 
-    def are_new(self, numbers: Numbers) -> bool:
-        """Whether my own run has nowhere computed these numbers."""
+    def are_new(self, numbers: Numbers, value: Tensor) -> bool:
+        """Whether my own run has nowhere computed these numbers, which are those of `value`."""
+        if self._windows is not None and self._windows.has_computed(value):
+            return False
         return not self._own_pool.holders(numbers)
 
     @cached_property
@@ -219,46 +217,3 @@ def makes_numbers(node: Node, numbers: Numbers, values: dict[Node, Tensor]) -> b
 
 def is_small(ends: Sequence[Node]) -> bool:
     return sum(node.size for node in ancestry(ends) if not node.is_view) <= KEPT_WHOLE
-
-
-def _windows(
-    ends: Sequence[Node], reference_ends: Sequence[Node]
-) -> tuple[list[Node], list[Node], set[Node]]:
-    """The stretch of each run around my first open step, and what is vouched for before it."""
-    mine, theirs = ancestry(ends), ancestry(reference_ends)
-    pool = Pool(_row_sums(theirs), 1e-5)
-    twins = {node: found for node, sums in _row_sums(mine).items() if (found := pool.holders(sums))}
-    # Masking leaves most rows' sums as they were, so only steps that mix entries vouch here.
-    vouched = set(ancestry(node for node in twins if node.shape != node.parents[0].shape))
-    first = next(
-        (i for i, n in enumerate(mine) if n.from_input and n.is_computed and n not in vouched),
-        len(mine),
-    )
-    before = [node for node in mine[:first] if node in twins and node in vouched]
-    there = theirs.index(twins[before[-1]][0]) if before else 0
-
-    def window(nodes: list[Node], middle: int) -> list[Node]:
-        stretch = nodes[max(0, middle - _STEPS_BEFORE) : middle + _STEPS_AFTER]
-        # Masks and tables of angles are made once, long before the layer that shows them wrong.
-        activations = set(activations_among(nodes))
-        return ancestry(stretch, within=set(nodes) - activations)
-
-    return window(mine, first), window(theirs, there), vouched
-
-
-def activations_among(nodes: Sequence[Node]) -> Iterable[Node]:
-    """What comes after the first product of matrices."""
-    found: set[Node] = set()
-    for node in nodes:
-        is_product = node.name in ("mm", "addmm", "convolution") and node.from_input
-        if is_product or not found.isdisjoint(node.parents):
-            found.add(node)
-    return found
-
-
-def _row_sums(nodes: list[Node]) -> dict[Node, Numbers]:
-    return {
-        node: numbers_of(widened(value, torch.float32).sum(-1))
-        for node, value in replay(nodes, torch.float32)
-        if node.is_computed and node.from_input and node.shape and node.parents
-    }

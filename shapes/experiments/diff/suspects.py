@@ -137,6 +137,10 @@ class Suspects:
                     what = each.setting.name if each.setting.name in _NAMED_SETTINGS else "number"
                     note = f"with another {what} here, the steps after it come out right"
                     yield Blamed(each.node, note, each.setting)
+        elif graft.copies:  # so no one caller is to blame
+            note = "with another value here, in each call, the steps after it come out right"
+            on_its_line = [user for user in node.users if user.location == node.location]
+            yield from (Blamed(each, note) for each in (node, *on_its_line))
         elif self.is_wrong_operand(graft):
             for user in users:
                 yield Blamed(

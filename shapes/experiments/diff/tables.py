@@ -12,9 +12,9 @@ from torch.nn import Parameter
 
 from shapes.experiments.diff.rounding import HALVES, epsilon
 from shapes.experiments.diff.stand_ins import StandIns
-from shapes.experiments.diff.survey import activations_among
 from shapes.experiments.diff.tape import Node, ReplayError, compute, replay
 from shapes.experiments.diff.weights import weights_among
+from shapes.experiments.diff.windows import activations_among
 
 _LARGEST, _LARGEST_PART = 2**25, 2**20  # entries of a table, and of what one step uses of it
 
