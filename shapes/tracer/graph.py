@@ -100,10 +100,10 @@ class Value(Entity):
         return [
             op
             for op in self.storage.writes
-            if made < op.index < index and any(map(self._may_overlap, op.outputs))
+            if made < op.index < index and any(map(self.may_overlap, op.outputs))
         ]
 
-    def _may_overlap(self, other: "Value") -> bool:
+    def may_overlap(self, other: "Value") -> bool:
         (start, stop), (other_start, other_stop) = self._extent(), other._extent()
         return self.storage is other.storage and start < other_stop and other_start < stop
 

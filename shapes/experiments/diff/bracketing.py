@@ -20,6 +20,7 @@ _MEETINGS = 16
 _CONSTANTS = 12
 _HORIZON = 8  # computed steps in a row, after a graft, of which none comes out right
 _REACH = 12  # steps that come out right, after which a graft is as good as any
+_CLEARED = 24  # steps
 _NEAR = 60  # open computed steps: with more before the result, it is no goal
 _JOINT_STEPS, _JOINT_STAND_INS = 4, 6
 
@@ -55,8 +56,16 @@ class Bracketer:
         goal, chains = found[0], self._moved_back(*found)
         if len(chains) == 1 and (found := self._goal_within(chains[0][0])):
             goal, chains = found[0], self._moved_back(*found)
-        cleared = list(islice(self._right_steps([chain[0] for chain in chains]), 24))
+        cleared = self._cleared_by(chain[0] for chain in chains)
+        first = chains[0][0]
+        if len(chains) == 1 and first.stand_in and (copies := self._grafter.copies_of(first.node)):
+            in_each_call = replace(first, copies=copies)
+            if len(more := self._cleared_by([in_each_call])) > len(cleared):
+                chains[0][0], cleared = in_each_call, more
         return Bracket(goal, chains, cleared)
+
+    def _cleared_by(self, grafts: Iterable[Graft]) -> list[Goal]:
+        return list(islice(self._right_steps(list(grafts)), _CLEARED))
 
     def _first_goal(self) -> tuple[Goal, Graft] | None:
         """A graft may merely imitate the next step, so a goal is two right steps on from it."""

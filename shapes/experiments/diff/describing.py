@@ -120,7 +120,10 @@ def _scaled(pair: _Pair) -> Description | None:
         return None
     largest = want.abs().masked_fill(~usable, 0).argmax()
     factor = (have.flatten()[largest] / want.flatten()[largest]).item()
-    if factor and pair.are_equal(have, torch.where(usable, want * factor, want)):
+    scaled = torch.where(usable, want * factor, want)
+    if abs(factor - 1) > 0.01:  # the reference's may be masked already, and mine only later
+        scaled = torch.where(want <= MASKED, have, scaled)
+    if factor and pair.are_equal(have, scaled):
         if abs(factor + 1) < 1e-4:
             return Description("Every entry has the opposite sign.", "factor")
         inverse = f" (1/{1 / factor:.4g})" if abs(factor) < 0.9 else ""

@@ -106,17 +106,18 @@ class Grafter:
                     yield Graft(node, tensor, StandIn.as_it_is(source, tensor))
 
     def copies_of(self, node: Node) -> tuple[Node, ...]:
-        """The same positions or angles, worked out by the same expression in other calls."""
-        if node.from_input or (site := node.site) is None:
+        """The same positions or angles in the caller's other calls; none if one is right."""
+        if node.from_input or node not in self._values or (site := node.site) is None:
             return ()
-        return tuple(
+        place = (site.call.parent, site.code, site.offset, node.name, node.shape)
+        copies = tuple(
             other
-            for other in self.survey.open
-            if other.site and other.site is not site and not other.from_input
-            if (other.site.code, other.site.offset, other.name)
-            == (site.code, site.offset, node.name)
-            if other.shape == node.shape and self._values[other].equal(self._values[node])
+            for other, value in self._values.items()
+            if (at := other.site) and at is not site and not other.from_input
+            if (at.call.parent, at.code, at.offset, other.name, other.shape) == place
+            if value.equal(self._values[node])
         )
+        return copies if self._open.issuperset(copies) else ()
 
     def settings_for(self, node: Node) -> Iterator[Graft]:
         if node in self.survey.vouched or not all(p in self._values for p in node.parents):

@@ -1,5 +1,6 @@
 """The stretch of each of two long runs in which they part, found from a few numbers a row."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from shapes.experiments.diff.numbers import Numbers, Pool, numbers_of
 from shapes.experiments.diff.tape import Node, ancestry, replay, widened
+from shapes.tracer.graph import Storage, Value
 
 _STEPS_BEFORE, _STEPS_AFTER = 60, 140  # about half a transformer layer back, and one ahead
 _TOLERANCE = 1e-5
@@ -38,14 +40,36 @@ def windows_of(ends: Sequence[Node], reference_ends: Sequence[Node]) -> Windows:
 
     twins = {n: found for n in own if (found := pool.holders(own[n])) and is_new(n)}
     # Masking leaves most rows' sums as they were, so only steps that mix entries vouch here.
-    vouched = set(ancestry(node for node in twins if node.shape != node.parents[0].shape))
+    vouched = _sources(mine, (node for node in twins if node.shape != node.parents[0].shape))
     # A run that goes token by token has many ends, after which nothing mixes any more.
-    passed = set(ancestry(twins))
+    passed = _sources(mine, twins)
     first = next((node for node in own if node not in passed), mine[-1])
     # The step just before it in time may be in the last layer, for the token before.
-    before = [node for node in ancestry([first]) if node in twins]
+    before = sorted(_sources(mine, [first]).intersection(twins), key=lambda node: node.index)
     there = theirs.index(twins[before[-1]][0]) if before else 0
     return Windows(_around(mine, mine.index(first)), _around(theirs, there), vouched, own_pool)
+
+
+def _sources(nodes: list[Node], ends: Iterable[Node]) -> set[Node]:
+    """Their ancestry, but for writes into other parts of a cache, such as another layer's."""
+    found, unread = set(ends), defaultdict[Storage, dict[Node, Value]](dict)
+    for node in nodes:
+        if node.writes and node.value and node.name != "write":
+            unread[node.value.storage][node] = node.value
+    for node in reversed(nodes):
+        if node.value and node.value.storage in unread:
+            unread[node.value.storage].pop(node, None)  # no earlier step can have read it
+        if node not in found:
+            continue
+        for parent in node.parents:
+            if node.name != "write" or parent.name == "write" or not parent.writes:
+                found.add(parent)
+            if (read := parent.value) and not (node.is_view or node.name == "write"):
+                writes = unread.get(read.storage, {})
+                for write in [each for each, value in writes.items() if read.may_overlap(value)]:
+                    found.add(write)
+                    del writes[write]
+    return found
 
 
 def _around(nodes: list[Node], middle: int) -> list[Node]:

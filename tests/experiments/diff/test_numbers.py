@@ -29,3 +29,11 @@ def test_an_array_is_known_by_its_numbers(array, holders):
 def test_close_neighbours_in_a_large_array_are_not_taken_for_a_match():
     strangers = np.random.default_rng(1).normal(size=(200, 6)) / 4
     assert not any(POOL.holders(Numbers(row)) for row in strangers)
+
+
+def test_saturated_softmaxes_do_not_match_each_other():
+    def saturated(seed):
+        tiny = 10.0 ** np.random.default_rng(seed).uniform(-30, -9, size=20)
+        return Numbers(np.concatenate([tiny, 1 - np.arange(24) * 2e-7]))
+
+    assert not Pool({"theirs": saturated(0)}, 1e-5).holders(saturated(1))
