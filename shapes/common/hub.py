@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -86,8 +87,9 @@ def _download(repository: str, name: str) -> Path | None:
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise InputError("there is no such folder, and no such model on the Hub.") from None
     except Exception as error:  # a broken transfer raises whatever the Hub's HTTP library does
-        # Offline, the cache still remembers which files the repository does not have.
-        if _known_absent(repository, name):
+        # A mirror's 404 lacks the Hub's own header. Offline, the cache remembers absent files.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        if status == HTTPStatus.NOT_FOUND or _known_absent(repository, name):
             return None
         cause = (str(error.__cause__ or error).strip() or repr(error)).partition("\n")[0]
         raise InputError(f"it is not a folder, and the Hub did not give {name}: {cause}") from None

@@ -47,7 +47,7 @@ def _has_checkpoint(name: str) -> bool:
     """Only safetensors count: a pickled checkpoint can run code."""
     files = ModelFiles(name)
     with explained(name):
-        return any(map(files.find, ("model.safetensors.index.json", "model.safetensors")))
+        return any(map(files.find, ("model.safetensors", "model.safetensors.index.json")))
 
 
 def _pretrained(name: str, kind: Any, config: Any, options: dict[str, Any]) -> tuple[Any, str]:
