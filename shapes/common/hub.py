@@ -88,10 +88,11 @@ def _download(repository: str, name: str) -> Path | None:
         raise InputError("there is no such folder, and no such model on the Hub.") from None
     except Exception as error:  # a broken transfer raises whatever the Hub's HTTP library does
         # A mirror's 404 lacks the Hub's own header. Offline, the cache remembers absent files.
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        first = error.__cause__ or error
+        status = getattr(getattr(first, "response", None), "status_code", None)
         if status == HTTPStatus.NOT_FOUND or _known_absent(repository, name):
             return None
-        cause = (str(error.__cause__ or error).strip() or repr(error)).partition("\n")[0]
+        cause = (str(first).strip() or repr(error)).partition("\n")[0]
         raise InputError(f"it is not a folder, and the Hub did not give {name}: {cause}") from None
 
 

@@ -11,6 +11,7 @@ import time
 time.sleep = lambda _: None  # between the library's retries
 from shapes.common.hub import ModelFiles
 try:
+    print(ModelFiles("some/model").find("absent.json"))
     ModelFiles("some/model").find("config.json")
 except ValueError as error:
     print(error)
@@ -18,9 +19,12 @@ except ValueError as error:
 
 
 class CutsOff(BaseHTTPRequestHandler):
-    """Promises a file, and hangs up before its body."""
+    """Promises a file, and hangs up before its body. Like a mirror, it sends a bare 404."""
 
     def do_HEAD(self):
+        if "absent" in self.path:
+            self.send_error(404)
+            return
         self.send_response(200)
         for header in (("X-Repo-Commit", "a" * 40), ("ETag", '"b"'), ("Content-Length", "1000")):
             self.send_header(*header)
@@ -40,9 +44,12 @@ def endpoint():
         server.shutdown()
 
 
-def test_a_download_that_is_cut_off_gives_its_cause(endpoint, tmp_path):
+def test_a_404_means_no_such_file_and_a_download_that_is_cut_off_gives_its_cause(
+    endpoint, tmp_path
+):
     local = {k: v for k, v in os.environ.items() if "HF_" not in k and "PROXY" not in k.upper()}
     local |= {"HF_ENDPOINT": endpoint, "HF_HOME": str(tmp_path), "HF_HUB_DISABLE_XET": "1"}
     done = subprocess.run([sys.executable, "-c", FETCH], env=local, capture_output=True, text=True)
+    assert done.stdout.startswith("None\n")
     assert "the Hub did not give config.json: peer closed connection" in done.stdout
     assert "Traceback" not in done.stderr
