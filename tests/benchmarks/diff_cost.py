@@ -53,7 +53,7 @@ def main():
     torch.set_num_threads(1)
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M", dtype=torch.float32)
-    ids, right = torch.randint(100, 20_000, (2, 48)), (PORTS / "smollm.py").read_text()
+    ids, right = torch.randint(100, 20_000, (2, 48)), (PORTS / "full_size/smollm.py").read_text()
     weights, has_missed = Weights(model.state_dict()), False
 
     def reference(ids):

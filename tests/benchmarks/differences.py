@@ -4,8 +4,9 @@
 
 A batch is a folder of ports/. The engine was tuned on every batch but held_out, so only that one
 gives a fair figure, and only for as long as nobody tunes on it. The ports and bugs are
-model-written. A bug's rank is that of its line in the ranking, before any fix is tried. A fix
-counts if the port, saved with it and loaded again, equals the reference on other inputs.
+model-written; those of full size download their checkpoints. A bug's rank is that of its line in
+the ranking, before any fix is tried. A fix counts if the port, saved with it and loaded again,
+equals the reference on other inputs.
 """
 
 import argparse
@@ -36,10 +37,11 @@ class Weights(dict):
         return Weights({k.removeprefix(prefix): w for k, w in self.items() if k.startswith(prefix)})
 
 
-def draw_inputs(kind, config, seed):
+def draw_inputs(entry, config, seed):
     torch.manual_seed(seed)
-    ids = torch.randint(2, VOCAB, (3, 9))
-    mask = (torch.arange(9) < torch.tensor([[6], [9], [4]])).long()
+    kind, (batch, seq) = entry["inputs"], entry.get("shape", (3, 9))
+    ids = torch.randint(*((1000, 20_000) if "pretrained" in entry else (2, VOCAB)), (batch, seq))
+    mask = (torch.arange(seq) < torch.tensor([[2 * seq // 3], [seq], [seq // 2]])).long()
     tokens = "batch seq"
     if kind == "images":
         return {torch.randn(2, 3, config.image_size, config.image_size): "batch rgb height width"}
@@ -54,13 +56,20 @@ def draw_inputs(kind, config, seed):
     }[kind]
 
 
-def reference_of(entry):
+def build(entry):
     kind = getattr(transformers, entry["reference"])
+    if "pretrained" in entry:
+        return kind.from_pretrained(entry["pretrained"], dtype=torch.float32)
     settings = {"vocab_size": VOCAB, "attn_implementation": entry["attention"], **entry["config"]}
     model = kind(kind.config_class(**settings)).eval()
     torch.manual_seed(0)
     for name, weight in model.named_parameters():
         weight.data.normal_(float(weight.dim() == 1 and "bias" not in name), 0.25)
+    return model
+
+
+def reference_of(entry):
+    model = build(entry)
 
     def reference(first, mask=None, targets=None):
         if entry["inputs"] == "sound":
@@ -81,22 +90,23 @@ def load(source, model, folder):
     return functools.partial(runpy.run_path(str(file))["model"], weights, model.config)
 
 
-def is_right(port, reference, inputs):
+def is_right(port, reference, inputs, entry):
     try:
         have, want = port(*inputs), reference(*inputs)
     except Exception:
         return False
-    return have.shape == want.shape and torch.allclose(have, want, atol=2e-4)
+    room = 1e-4 * want.abs().max().item() if "pretrained" in entry else 2e-4  # for its many layers
+    return have.shape == want.shape and torch.allclose(have, want, atol=room)
 
 
 def score_port(file, entry, options, folder):
     model, reference = reference_of(entry)
-    named = draw_inputs(entry["inputs"], model.config, seed=1)
+    named = draw_inputs(entry, model.config, seed=1)
     inputs = Inputs(list(named), dict(enumerate(named.values())))
-    others = draw_inputs(entry["inputs"], model.config, seed=2)
+    others = draw_inputs(entry, model.config, seed=2)
     right, score = file.read_text(), Counter()
     port = load(right, model, folder)
-    assert is_right(port, reference, named), f"{file.name} is wrong as it is"
+    assert is_right(port, reference, named, entry), f"{file.name} is wrong as it is"
     score["false alarms"] += compare(port, reference, inputs, fix=False).verdict != "agree"
     for old, new in entry["bugs"]:
         if options.only not in f"{file.stem} {new}":
@@ -104,7 +114,7 @@ def score_port(file, entry, options, folder):
         assert right.count(old) == 1, f"{old!r} must be in {file.name} once"
         source, line = right.replace(old, new), right[: right.index(old)].count("\n") + 1
         port = load(source, model, folder)
-        assert not is_right(port, reference, named), f"{new!r} is no bug in {file.name}"
+        assert not is_right(port, reference, named, entry), f"{new!r} is no bug in {file.name}"
         if options.check:
             continue
         start = time.process_time()
@@ -116,7 +126,7 @@ def score_port(file, entry, options, folder):
         if fix := result.fix:
             lines = source.splitlines()
             lines[fix.line - 1] = fix.text
-            is_fixed = is_right(load("\n".join(lines), model, folder), reference, others)
+            is_fixed = is_right(load("\n".join(lines), model, folder), reference, others, entry)
         score.update(
             {
                 "bugs": 1,
