@@ -147,6 +147,33 @@ def test_a_table_is_compared_only_as_far_as_the_reference_has_it():
     assert "only its first (7, d_model=24)" in said and "of 168 entries" in said
 
 
+def test_a_line_is_not_said_to_agree_for_its_first_step(monkeypatch):
+    monkeypatch.setattr(survey, "KEPT_WHOLE", 100)
+    torch.manual_seed(0)
+    layers = {name: nn.Linear(24, 24) for name in "qkv"}
+
+    def mine(x):
+        weights = torch.cat([layers[name].weight for name in "qkv"])
+        bias = torch.cat([layers[name].bias for name in "qvk"])
+        packed = nn.functional.linear(x, weights, bias)
+        q, k, v = packed.unflatten(-1, (3, 6, 4)).permute(2, 0, 3, 1, 4)
+        return ((q @ k.mT).softmax(-1) @ v).tanh()
+
+    def theirs(x):
+        q, k, v = (layer(x).unflatten(-1, (6, 4)).transpose(1, 2) for layer in layers.values())
+        return ((q @ k.mT).softmax(-1) @ v).tanh()
+
+    said = words(shapes.diff(mine, theirs, {draw_input(): AXES}, fix=False))
+    assert "They have parted by here" in said
+
+
+def test_the_legend_of_a_picture_is_not_cut_off():
+    x = torch.randn(40, 70)
+    inputs = {x: "a_long_name_for_the_rows a_long_name_for_the_columns"}
+    result = shapes.diff(lambda x: x.sin().tril(), torch.sin, inputs, fix=False)
+    assert "# wrong, + partly" in words(result)
+
+
 def test_a_choice_that_rounding_decided_is_pointed_out():
     def route(x, dtype):
         scores = x.to(dtype) + torch.tensor([0, 1e-3, 0], dtype=dtype)

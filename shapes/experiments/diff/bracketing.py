@@ -69,18 +69,21 @@ class Bracketer:
 
     def _first_goal(self) -> tuple[Goal, Graft] | None:
         """A graft may merely imitate the next step, so a goal is two right steps on from it."""
-        fallback = None
-        for graft in self._grafts_before_meetings(self._survey.open):
-            met: set[Node] = set()
-            for step in self._right_steps([graft]):
-                # Any position gives angles that the reference has, so only data can tell.
-                if not step.node.from_input and step.want is None:
-                    continue
-                if step.want is not None or not met.isdisjoint(ancestry([step.node], self._open)):
-                    return step, graft
-                if step.has_met:
-                    met.add(step.node)
-                    fallback = fallback or (step, graft)
+        fallback: tuple[Goal, Graft] | None = None
+        for grafts in self._grafts_before_meetings(self._survey.open):
+            found: list[tuple[int, Goal, Graft]] = []
+            for graft in grafts:
+                goal, first = self._goal_after(graft)
+                if fallback is None and first is not None:
+                    fallback = first, graft
+                if goal is not None:
+                    reach = len(self._cleared_by([graft]))
+                    found.append((reach, goal, graft))
+                    # A piece of another position comes out right too, but not for long.
+                    if reach == _CLEARED or not (graft.stand_in and graft.stand_in.is_a_piece):
+                        break
+            if found:
+                return max(found, key=lambda each: each[0])[1:]
         sources = self._survey.references[0].ends
         for (end, want), source in zip(self._wanted.items(), sources, strict=True):
             steps = [node for node in ancestry([end], self._open) if node.is_computed]
@@ -88,19 +91,32 @@ class Bracketer:
                 return Goal(end, want), Graft(end, want, StandIn.as_it_is(source, want))
         return fallback
 
+    def _goal_after(self, graft: Graft) -> tuple[Goal | None, Goal | None]:
+        """Also the first step that comes out right, which may have to do."""
+        met: dict[Node, Goal] = {}
+        for step in self._right_steps([graft]):
+            # Any position gives angles that the reference has, so only data can tell.
+            if not step.node.from_input and step.want is None:
+                continue
+            if step.want is not None or met.keys() & ancestry([step.node], self._open):
+                return step, None
+            if step.has_met:
+                met[step.node] = step
+        return None, next(iter(met.values()), None)
+
     def _goal_within(self, graft: Graft) -> tuple[Goal, Graft] | None:
         """One piece of a tensor that a loop puts together, when every piece is wrong alike."""
         steps = ancestry([graft.node], self._open)
         if graft.setting or graft.node.is_computed or sum(map(self._survey.is_lost, steps)) < 2:
             return None
         right = numbers_of(graft.value)
-        for other in self._grafts_before_meetings(steps):
+        for other in chain.from_iterable(self._grafts_before_meetings(steps)):
             for step in self._right_steps([other], steps):
                 if step.numbers and step.numbers.are_among([right], 2 * self._survey.tolerance):
                     return step, other
         return None
 
-    def _grafts_before_meetings(self, steps: Iterable[Node]) -> Iterator[Graft]:
+    def _grafts_before_meetings(self, steps: Iterable[Node]) -> Iterator[Iterator[Graft]]:
         """At the lost steps where data meets weights or other data; once for each expression."""
         expressions, tried = set(), set[Node]()
         for step in steps:
@@ -113,17 +129,20 @@ class Bracketer:
             expressions.add(expression)
             if len(expressions) > _MEETINGS or self._grafter.is_out_of_time:
                 return
-            # One table of angles or positions may spoil several operands at once.
-            before = ancestry([step], self._open)
-            constants = [n for n in before if not n.from_input and not (n.moves and n.parents)]
-            for node in (*step.parents, *constants[-_CONSTANTS:]):
-                if node not in tried:
-                    tried.add(node)
-                    copies = self._grafter.copies_of(node)
-                    for graft in self._grafter.stand_ins_for(node, is_operand=True):
-                        yield graft
-                        if copies and graft.node is node:
-                            yield replace(graft, copies=copies)
+            yield self._grafts_before(step, tried)
+
+    def _grafts_before(self, step: Node, tried: set[Node]) -> Iterator[Graft]:
+        # One table of angles or positions may spoil several operands at once.
+        before = ancestry([step], self._open)
+        constants = [n for n in before if not n.from_input and not (n.moves and n.parents)]
+        for node in (*step.parents, *constants[-_CONSTANTS:]):
+            if node not in tried:
+                tried.add(node)
+                copies = self._grafter.copies_of(node)
+                for graft in self._grafter.stand_ins_for(node, is_operand=True):
+                    yield graft
+                    if copies and graft.node is node:
+                        yield replace(graft, copies=copies)
 
     def _right_steps(
         self, grafts: Sequence[Graft], nodes: Sequence[Node] | None = None

@@ -15,6 +15,10 @@ MAX_SUSPECTS = 14
 _WITH_VARIABLES = 3  # of the first suspect steps
 
 
+_ONLY_THIS_CALL = "it goes wrong in this call, and not in another"
+_NOT_NEEDED = "the next steps need another tensor than this call makes"
+
+
 class Citer:
     def __init__(
         self, tape: Tape, vouched: Collection[Node], cleared: Collection[Node] = ()
@@ -81,7 +85,8 @@ class Citer:
         if others and site.callers not in others:
             for depth, caller in enumerate(site.callers):
                 if all(other[: depth + 1] != site.callers[: depth + 1] for other in others):
-                    yield Suspect(caller, "it goes wrong in this call, and not in another")
+                    note = _NOT_NEEDED if step.is_another else _ONLY_THIS_CALL
+                    yield Suspect(caller, note)
                     yield from between[:1]
                     break
         elif step.operand is not None and (step.operand.site or step.operand.is_input):

@@ -19,6 +19,10 @@ from shapes.experiments.diff.suspects import Suspects
 from shapes.experiments.diff.tape import Node, ancestry
 
 ROUNDING = 16  # in units of a dtype's epsilon
+_UNSUITED = (
+    "The reference has that tensor too, but the next steps come out right only with another one, "
+    "or another part of it."
+)
 _WRONG_SCALE = (
     "The numbers that go into softmax() are right but for a constant factor. "
     "A scale is wrong, missing or applied twice."
@@ -59,6 +63,9 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
         subject=mine.subject(node) if place is node else _operand(mine, node, place.location),
     )
     described = _how(mine, survey, graft, suspects.steps_left_out(graft))
+    if place is not node and described and described.is_vague:
+        if suspects.is_merely_unsuited(graft):
+            described = Description(_UNSUITED)
     parting = _with_description(parting, described)
     if described and described.is_scaled and _goes_into_a_softmax(node):
         parting = replace(parting, cause=_WRONG_SCALE)
@@ -72,12 +79,14 @@ def with_agreement(parting: Parting, survey: Survey, node: Node) -> Parting:
     """Add the last line before `node` whose numbers the reference has too."""
     steps = ancestry([node])
     unsure = {s.location for s in steps if s in survey.mine.values and survey.is_lost(s)}
-    parting = replace(parting, may_be_earlier=bool(unsure - {None, parting.at}))
     for step in reversed(steps):
+        if step.is_computed and step.from_input and step not in survey.twins:
+            unsure.add(step.location)  # even if an earlier step of its line has a twin
         is_agreed = step in survey.twins and step in survey.vouched and step.from_input
         if is_agreed and step.site and step.location not in (None, parting.at, *unsure):
-            return replace(parting, agreed=step.location, agreed_module=step.site.module)
-    return parting
+            parting = replace(parting, agreed=step.location, agreed_module=step.site.module)
+            break
+    return replace(parting, may_be_earlier=bool(unsure - {None, parting.at}))
 
 
 def checkpoint_of(bracket: Bracket) -> Checkpoint | None:

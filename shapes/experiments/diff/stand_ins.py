@@ -33,6 +33,10 @@ class StandIn:
     def value(self) -> Tensor:
         return self.layout.apply(self.tensor)
 
+    @property
+    def is_a_piece(self) -> bool:
+        return self.size < self.tensor.numel()
+
     def own_part(self) -> tuple[slice, ...]:
         """Of `value`, without the zeros that make it as long as a cache or a table of mine."""
         is_own = self.layout.apply(torch.ones(self.tensor.shape, dtype=torch.bool))

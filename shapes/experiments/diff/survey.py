@@ -163,7 +163,9 @@ class Survey:
             for node in self.mine.nodes
             if node.is_computed and (holders := self.pool.holders(self.mine.numbers(node)))
         }
-        self.vouched |= self.mine.vouched_for_by(self.twins)
+        self.vouched |= self.mine.vouched_for_by(
+            self.twins.keys() - self._windows.repeats if self._windows else self.twins
+        )
         self.open = [n for n in self.mine.nodes if n.site and n not in self.vouched]
         self.unreached = [self._unreached(side) for side in self.references]
 

@@ -68,6 +68,10 @@ class Suspects:
         is_shared = is_right and len({user.location for user in node.users}) > 1
         return is_shared or (not node.site and not self._grafter.is_regrouping(graft))
 
+    def is_merely_unsuited(self, graft: Graft) -> bool:
+        """Whether the replaced tensor is the reference's too, so that its numbers are right."""
+        return self._grafter.has_exactly(graft.node)
+
     def steps_left_out(self, graft: Graft) -> list[Node]:
         """The reference's steps from its twin of my tensor to the one that belongs in its place."""
         if graft.stand_in is None or not graft.node.is_float:
@@ -123,6 +127,11 @@ class Suspects:
             reorders = any(node.name in _REORDERINGS for node in inner)
             if graft.node.site and reorders and not self._grafter.has_exactly(graft.node):
                 return graft
+        # Of the reference's very shape and yet not its tensor: two axes of one length are swapped.
+        for graft in sound:
+            if graft.stand_in and graft.stand_in.tensor.shape == graft.node.shape:
+                if graft.node.site and not self._grafter.has_exactly(graft.node):
+                    return graft
         if len(sound) < len(chain):
             return chain[len(sound)]
         return next((g for g in chain if not self._grafter.has_exactly(g.node)), chain[-1])

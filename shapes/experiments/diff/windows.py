@@ -22,6 +22,7 @@ class Windows:
     mine: list[Node]
     reference: list[Node]
     vouched: set[Node]
+    repeats: set[Node]  # right numbers that an earlier step had, which vouch for nothing
     own: Pool[Node]  # all my steps, by the measures of their rows
 
     def has_computed(self, value: Tensor) -> bool:
@@ -38,7 +39,8 @@ def windows_of(ends: Sequence[Node], reference_ends: Sequence[Node]) -> Windows:
         earlier = (own[each] for each in own_pool.holders(own[node]) if each.index < node.index)
         return not own[node].are_among(earlier, _TOLERANCE)
 
-    twins = {n: found for n in own if (found := pool.holders(own[n])) and is_new(n)}
+    matched = {node: found for node in own if (found := pool.holders(own[node]))}
+    twins = {node: found for node, found in matched.items() if is_new(node)}
     # Masking leaves most rows' sums as they were, so only steps that mix entries vouch here.
     vouched = _sources(mine, (node for node in twins if node.shape != node.parents[0].shape))
     # A run that goes token by token has many ends, after which nothing mixes any more.
@@ -47,7 +49,8 @@ def windows_of(ends: Sequence[Node], reference_ends: Sequence[Node]) -> Windows:
     # The step just before it in time may be in the last layer, for the token before.
     before = sorted(_sources(mine, [first]).intersection(twins), key=lambda node: node.index)
     there = theirs.index(twins[before[-1]][0]) if before else 0
-    return Windows(_around(mine, mine.index(first)), _around(theirs, there), vouched, own_pool)
+    stretches = _around(mine, mine.index(first)), _around(theirs, there)
+    return Windows(*stretches, vouched, matched.keys() - twins.keys(), own_pool)
 
 
 def _sources(nodes: list[Node], ends: Iterable[Node]) -> set[Node]:

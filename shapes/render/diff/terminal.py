@@ -35,7 +35,9 @@ def _block(block: Block) -> RenderableType:
     if isinstance(block, Figure):
         return Padding(Text("\n".join(block.rows), no_wrap=True), (0, 0, 0, 2), expand=False)
     rows = _order_rows(block) if isinstance(block, Order) else _picture_rows(block)
-    return Padding(Text("\n".join(rows), no_wrap=True), (0, 0, 0, 6), expand=False)
+    drawing = Text("\n".join(rows), no_wrap=True)
+    legend = [Text(_legend(block))] if isinstance(block, Picture) else []
+    return Padding(Group(drawing, *legend), (0, 0, 0, 6), expand=False)
 
 
 def _order_rows(order: Order) -> Iterator[str]:
@@ -57,8 +59,11 @@ def _picture_rows(picture: Picture) -> Iterator[str]:
     for number, row in enumerate(picture.shares):
         cells = " ".join("#" if share > 0.9 else "+" if share else "." for share in row)
         yield f"{number * down:>{width}} {cells}" if picture.rows else cells
+
+
+def _legend(picture: Picture) -> str:
     is_mixed = any(0 < share <= 0.9 for row in picture.shares for share in row)
-    yield f"{axes_caption(picture)}. # wrong{', + partly' * is_mixed}"
+    return f"{axes_caption(picture)}. # wrong{', + partly' * is_mixed}"
 
 
 def axes_caption(picture: Picture) -> str:

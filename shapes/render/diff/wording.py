@@ -58,7 +58,11 @@ def _finding(comparison: Comparison) -> Iterator[Block]:
     match comparison.verdict:
         case "agree":
             gap = comparison.gap
-            how = f", but for rounding: they are at most {gap:.0e} apart" if gap else " exactly"
+            how = (
+                f", but for rounding: a relative difference of {gap:.0e} at most"
+                if gap
+                else " exactly"
+            )
             run = ", run in float32," if comparison.is_widened else ""
             yield Prose(f"On these inputs the two{run} agree{how}.", "good")
         case "weights":

@@ -71,6 +71,7 @@ def inputs(batch):
         (2, "start + torch.arange", "torch.arange", "It is 0, not 3."),
         (1, "rotate(x @ wk, start)", "rotate(x @ wk, 0)", "It is 0, not 3."),
         (2, "tril(start)", "tril(start - (start > 0))", "only at 1 of 4 entries"),
+        (2, "tril(start)", "tril()", "3 of 4 entries"),
         (1, ".mT / 4", ".mT * 20", "constant factor, 80"),
     ],
 )
@@ -81,6 +82,25 @@ def test_a_bug_of_cached_steps_is_located(tmp_path, batch, old, new, said):
     )
     assert result.locations[0].line == line
     assert said in " ".join(str(result).split())
+
+
+def test_a_right_operand_is_not_made_to_fit_a_wrong_position():
+    w = weights()
+    places, first = nn.Parameter(torch.randn(9, 16)), w["layers"][0]
+
+    def embedded(ids, start):
+        return w["tokens"][ids] + places[torch.arange(start, start + ids.size(1))]
+
+    def mixed(x):
+        return (x @ first[0]).tanh().cumsum(1) @ first[1]
+
+    def mine(ids):
+        prompt, total = mixed(embedded(ids[:, :3], 0)), embedded(ids[:, :3], 0) @ first[0]
+        total = total.tanh().sum(1, keepdim=True) + (embedded(ids[:, 3:4], 4) @ first[0]).tanh()
+        return torch.cat([prompt, total @ first[1]], dim=1)
+
+    result = shapes.diff(mine, lambda ids: mixed(embedded(ids, 0))[:, :4], inputs(2), fix=False)
+    assert "It is 4, not 3." in str(result)
 
 
 def test_a_model_cast_to_half_precision_agrees_with_the_original(monkeypatch):
