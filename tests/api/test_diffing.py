@@ -167,6 +167,33 @@ def test_a_line_is_not_said_to_agree_for_its_first_step(monkeypatch):
     assert "They have parted by here" in said
 
 
+def test_a_table_that_is_made_first_is_not_said_to_follow_the_steps_that_agree():
+    weights = nn.Parameter(torch.randn(24, 24))
+
+    def scaled(x, base):
+        table = base ** torch.linspace(0, 1, 24)
+        h = x @ weights
+        return (h * table).tanh() @ weights
+
+    mine, theirs = (functools.partial(scaled, base=base) for base in (3, 2))
+    said = words(shapes.diff(mine, theirs, {draw_input(): AXES}, fix=False))
+    assert "The activations agree up to" in said
+
+
+def test_the_line_that_unpacks_swapped_queries_and_keys_is_cited(tmp_path):
+    source = """\
+def attend(x, w):
+    q, k, v = (x @ w).chunk(3, dim=-1)
+    scores = q @ k.mT
+    return scores.softmax(-1) @ v
+"""
+    (mine, line), (theirs, _) = load(tmp_path, source, "q, k, v", "k, q, v"), load(tmp_path, source)
+    w = torch.randn(24, 12) / 4
+    both = (functools.partial(names["attend"], w=w) for names in (mine, theirs))
+    result = shapes.diff(*both, {draw_input(): AXES}, fix=False)
+    assert line in [place.line for place in result.locations[:3]] and "swapped" in words(result)
+
+
 def test_the_legend_of_a_picture_is_not_cut_off():
     x = torch.randn(40, 70)
     inputs = {x: "a_long_name_for_the_rows a_long_name_for_the_columns"}

@@ -15,7 +15,7 @@ MAX_SUSPECTS = 14
 _WITH_VARIABLES = 3  # of the first suspect steps
 
 
-_ONLY_THIS_CALL = "it goes wrong in this call, and not in another"
+_ONLY_THIS_CALL = "the difference shows in this call, and not in another"
 _NOT_NEEDED = "the next steps need another tensor than this call makes"
 
 

@@ -104,7 +104,7 @@ def _not_finite(pair: _Pair) -> Description | None:
 
 def _inverted(pair: _Pair) -> Description | None:
     if pair.have.dtype is torch.bool and pair.wrong.all():
-        return Description("It is the opposite of the mask that belongs here.")
+        return Description("The next steps need the opposite of this mask.")
     return None
 
 

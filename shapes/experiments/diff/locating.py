@@ -165,12 +165,12 @@ def _by_values(
         parting, last = at_the_result(mine, own[0], theirs[0], results[0]), steps[0].node
     else:
         parting, last = at_the_graft(mine, survey, suspects, bracket.chains[0]), culprit.node
-    if not last.from_input and bracket.goal:  # a mask or a table, which no data leads to
-        last = bracket.goal.node
+    # No data leads to a mask or a table.
+    used_at = bracket.goal.node if bracket.goal and not last.from_input else last
     parting = replace(parting, suspects=tuple(lines), checkpoint=checkpoint_of(bracket))
     if dropped:
         parting = replace(parting, cause=effects.cause_if_needed(dropped[0].node, grafter))
-    return with_agreement(parting, survey, last)
+    return with_agreement(parting, survey, last, used_at)
 
 
 def _with_findings(mine: Recorded, lines: list[Suspect], steps: list[Node]) -> list[Suspect]:

@@ -63,8 +63,8 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
         subject=mine.subject(node) if place is node else _operand(mine, node, place.location),
     )
     described = _how(mine, survey, graft, suspects.steps_left_out(graft))
-    if place is not node and described and described.is_vague:
-        if suspects.is_merely_unsuited(graft):
+    if described and described.is_vague and (place is not node or not described.picture):
+        if not graft.setting and suspects.is_merely_unsuited(graft):
             described = Description(_UNSUITED)
     parting = _with_description(parting, described)
     if described and described.is_scaled and _goes_into_a_softmax(node):
@@ -75,7 +75,7 @@ def at_the_graft(mine: Recorded, survey: Survey, suspects: Suspects, chain: list
     return parting
 
 
-def with_agreement(parting: Parting, survey: Survey, node: Node) -> Parting:
+def with_agreement(parting: Parting, survey: Survey, culprit: Node, node: Node) -> Parting:
     """Add the last line before `node` whose numbers the reference has too."""
     steps = ancestry([node])
     unsure = {s.location for s in steps if s in survey.mine.values and survey.is_lost(s)}
@@ -85,6 +85,7 @@ def with_agreement(parting: Parting, survey: Survey, node: Node) -> Parting:
         is_agreed = step in survey.twins and step in survey.vouched and step.from_input
         if is_agreed and step.site and step.location not in (None, parting.at, *unsure):
             parting = replace(parting, agreed=step.location, agreed_module=step.site.module)
+            parting = replace(parting, is_made_earlier=step.index > culprit.index)
             break
     return replace(parting, may_be_earlier=bool(unsure - {None, parting.at}))
 

@@ -72,6 +72,7 @@ class Parting:
     is_at_result: bool = False  # `how` is about the result, since no graft came nearer
     is_inside_line: bool = False  # `how` is about a step that later ones on its line go on from
     may_be_earlier: bool = False  # other lines lead to `at` that were shown neither right nor wrong
+    is_made_earlier: bool = False  # `at` makes a mask or a table, and ran before `agreed`
     subject: str = ""  # the tensor that `how` is about, with its axes
     other_weights: tuple[str, ...] = ()  # mine that the reference lacks; then no line is to blame
     checkpoint: Checkpoint | None = None

@@ -12,6 +12,8 @@ from shapes.experiments.diff.tape import Node, ancestry
 _NAMED_SETTINGS = ("dim", "dims", "diagonal", "correction", "keepdim")
 _NEAR = 36  # steps
 _REORDERINGS = ("permute", "transpose", "t")
+_SPLITS = ("split", "split_with_sizes", "unbind")
+_UNMATCHED = "this leads there, and no match was found for it in the reference"
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Suspects:
 
     def is_merely_unsuited(self, graft: Graft) -> bool:
         """Whether the replaced tensor is the reference's too, so that its numbers are right."""
-        return self._grafter.has_exactly(graft.node)
+        node = graft.node
+        return self._grafter.has_exactly(node) or (node.from_input and self._is_right(node))
 
     def steps_left_out(self, graft: Graft) -> list[Node]:
         """The reference's steps from its twin of my tensor to the one that belongs in its place."""
@@ -167,6 +170,8 @@ class Suspects:
             )
         elif self._grafter.equals(node) or self.steps_left_out(chain[0]):
             consumer = _next_computed(chain)
+            if consumer is not None and consumer.index <= node.index:
+                consumer = _next_computed([graft])
             others = [g.node for g in chain if g.node.site and g.node.size == node.size]
             others = [n for n in others if n.location != node.location and n.moves]
             others = [n for n in others if consumer is None or n.index < consumer.index]
@@ -174,6 +179,7 @@ class Suspects:
             note = "this is not the tensor that the next steps need"
             yield Blamed(node, note, is_another=True, user=None if others else consumer)
             yield from (Blamed(other, "that tensor passes through here") for other in others)
+            yield from _splits_before(node) if self._grafter.is_regrouping(graft) else ()
         else:
             yield from self._open_steps(ancestry([node], within=self._open), node)
         earlier = node
@@ -185,8 +191,8 @@ class Suspects:
             is_placing = earlier.moves or not earlier.from_input or not earlier.is_float
             if is_placing and earlier.site and not (earlier.is_view or earlier.is_hidden):
                 if earlier in self._survey.mine.values and not self._grafter.equals(earlier):
-                    yield Blamed(earlier, "this leads there, and has no match in the reference")
-        yield Blamed(node, "the steps after this one are right, so the fault is here or before")
+                    yield Blamed(earlier, _UNMATCHED)
+        yield Blamed(node, "with another value here, the steps after it come out right")
         for user in users[:1]:
             yield Blamed(user, "the wrong value is used here", is_unlikely=True)
 
@@ -207,16 +213,21 @@ class Suspects:
         # What only moves wrong numbers is not to blame for them.
         if last is not None and (made := of_data[-1] if of_data else last) is not first:
             yield Blamed(made, differs if made is last else "the last step that may be at fault")
-        yield from (
-            Blamed(n, "this leads there, and has no match in the reference")
-            for n in reversed(strays)
-        )
+        yield from (Blamed(n, _UNMATCHED) for n in reversed(strays))
         yield from (Blamed(n, "the reference does not have these numbers") for n in of_data[1:24])
 
     def _is_right(self, node: Node) -> bool:
         # A table's signs and order count, and so does which numbers a mask or a ReLU lets through.
         is_twin = node in self._survey.twins and node.from_input and node not in self._open
         return is_twin or bool(self._grafter.equals(node))
+
+
+def _splits_before(node: Node) -> Iterator[Blamed]:
+    """A product comes out transposed if its operands were unpacked in the wrong order."""
+    steps = ancestry([node])[-_NEAR:]
+    splits = [each for each in steps if each.name in _SPLITS and each.from_input]
+    if len(splits) > 1 and splits[-1].site is splits[-2].site:
+        yield Blamed(splits[-1], "this names the parts that it is made from")
 
 
 def _next_computed(chain: list[Graft]) -> Node | None:

@@ -107,7 +107,10 @@ def _difference(parting: Parting) -> Iterator[Block]:
             parting.module,
         )
         parts = f"have parted by {where}" if parting.may_be_earlier else f"part {where}"
-        yield Prose(f"They agree up to {agreed}, and {parts}:" if is_earlier else f"They {parts}:")
+        start = f"They agree up to {agreed}, and" if is_earlier else "They"
+        if is_earlier and parting.is_made_earlier:
+            start = f"The activations agree up to {agreed}. In what those meet next, the two"
+        yield Prose(f"{start} {parts}:")
     yield from _at(parting)
     yield from _in_the_reference(parting, "The reference's matching line:")
 

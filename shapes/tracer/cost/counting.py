@@ -110,7 +110,7 @@ def _on_names(sizing: Sizing, sizes: dict[str, int]) -> Iterator[str]:
         listed = ", ".join(map(str, numbers[-_MOST_NUMBERS:]))
         others = " and others" * (len(numbers) > _MOST_NUMBERS)
         yield (
-            f"Some sizes have no name, and stay in the formulas as numbers: {listed}{others}. "
+            f"Some sizes have no name, and go into the formulas as numbers: {listed}{others}. "
             "They do not follow when you change other sizes."
         )
     if guesses := [f"{size} as {name}" for name, size in sizing.guesses.items()]:
