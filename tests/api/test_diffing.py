@@ -49,6 +49,13 @@ def test_rounding_over_thirty_layers_is_no_difference(tmp_path, dtype):
     assert result and result.agrees and result.locations == () and result.fix is None
 
 
+def test_a_bug_within_rounding_is_pointed_out_though_the_two_agree(tmp_path):
+    options = {"dtype": torch.bfloat16, "layers": 10, "fix": False}
+    right, _ = diff_with(tmp_path, **options)
+    wrong, _ = diff_with(tmp_path, "4**-0.5", "3.95**-0.5", **options)
+    assert wrong.agrees and "remains" in words(wrong) and "remains" not in words(right)
+
+
 def test_a_bug_is_located_in_half_precision(tmp_path):
     result, line = diff_with(tmp_path, *TILED, dtype=torch.bfloat16, layers=2, fix=False)
     assert not result and result.locations[0].line == line and result.fix is None

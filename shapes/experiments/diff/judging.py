@@ -31,7 +31,7 @@ from shapes.experiments.diff.rounding import (
 )
 from shapes.experiments.diff.survey import is_small
 from shapes.experiments.diff.suspects import Blamed
-from shapes.experiments.diff.tables import unrounded_tables
+from shapes.experiments.diff.tables import unround_tables, unrounded_tables
 from shapes.experiments.diff.tape import ReplayError, ancestry
 from shapes.experiments.diff.widening import (
     HalfRun,
@@ -49,6 +49,7 @@ _ROOM = 4
 # Rounding that is this many times the reference's own is a loss of precision.
 _IMPRECISE = 30
 _FAR = 0.05
+_COARSE = 1e-3  # a gap that could hide a bug
 _COPIED_BYTES = 2**25  # of caches, buffers and weights, to undo what a run writes
 
 
@@ -247,10 +248,8 @@ class _Judge:
         if have.dtype != want.dtype:
             own, theirs = dtype_name(have.dtype), dtype_name(want.dtype)
             self._notes.append(f"Yours returns {own}, and the reference {theirs}.")
-        if self._gap > 1e-3:
-            self._notes.append(
-                "A bug smaller than this rounding would not show. Compare in float32 too."
-            )
+        if self._gap > _COARSE:
+            self._notes.append(f"{self._what_rounding_hides()} Compare in float32 too.")
         if self._have.drew_random and self._want.drew_random:
             self._notes.append("Both draw random numbers, and were given the same seed.")
         given = list(tensors_in(list(self._inputs.arguments)))
@@ -276,6 +275,23 @@ class _Judge:
         return self._ends_in(
             "gradients" if checked.parting else "agree", checked.parting or Parting()
         )
+
+    def _what_rounding_hides(self) -> str:
+        """Weights that were combined and then rounded leave such a gap too, so it is no verdict."""
+        is_taped = self._gap > plain_rounding(self._want.outputs.values())
+        with suppress(ReplayError, KeyError):
+            if is_taped and not self._inputs.gradients:  # those need the tapes as they are
+                own, right = self._own_tape.tape, self._right_tape.tape
+                if unround_tables(own.nodes, right.nodes):
+                    for stale in ("_own_exact", "_right_exact"):
+                        vars(self).pop(stale, None)
+                left = largest_gap(zip(self._own_exact, self._right_exact, strict=True))
+                if left > _COARSE and not self._close_choice:
+                    return (
+                        f"With more exact floats a difference of {left:.0e} remains. It may be a "
+                        "bug that this rounding hides, or come from weights rounded otherwise."
+                    )
+        return "A bug smaller than this rounding would not show."
 
     @cached_property
     def _close_choice(self) -> str | None:
